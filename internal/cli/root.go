@@ -1,0 +1,79 @@
+// Package cli is the command line: a file for each command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Groups of commands in the help text.
+const (
+	groupRun     = "run"
+	groupRules   = "rules"
+	groupInspect = "inspect"
+	groupAct     = "act"
+)
+
+// Main runs the command that the process's arguments name, and returns the
+// exit code: 0, 1 for a failure or 2 for a usage error.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	root := newRoot()
+	// Cobra checks commands, flags and arguments before it runs this hook.
+	accepted := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { accepted = true }
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(os.Stderr, "relay:", err)
+	}
+	if _, misused := errors.AsType[usageError](err); misused || !accepted {
+		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+// errReported is a failure that the command has explained already.
+var errReported = errors.New("failed")
+
+type usageError struct{ error }
+
+// misuse returns an error that exits with code 2.
+func misuse(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// commands holds a constructor from each command's file.
+var commands []func() *cobra.Command
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "relay",
+		Short:         "Verify, store, reshape and deliver webhooks",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().String("config", "", "file of settings, named as the flags are")
+	root.AddGroup(
+		&cobra.Group{ID: groupRun, Title: "Run:"},
+		&cobra.Group{ID: groupRules, Title: "Write rules:"},
+		&cobra.Group{ID: groupInspect, Title: "Look:"},
+		&cobra.Group{ID: groupAct, Title: "Act:"},
+	)
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
+}

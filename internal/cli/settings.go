@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/viper"
+
+	"relay/internal/webhook"
+)
+
+// settings come from flags, then RELAY_* variables, then the --config file.
+// They are all text, because viper turns a malformed number into a valid one.
+type settings struct {
+	Rules          string         `mapstructure:"rules"`
+	DB             string         `mapstructure:"db"`
+	Listen         string         `mapstructure:"listen"`
+	Admin          string         `mapstructure:"admin"`
+	AdminToken     webhook.Secret `mapstructure:"admin-token"`
+	PublicURL      string         `mapstructure:"public-url"`
+	TrustedProxies []string       `mapstructure:"trusted-proxies"`
+	MaxBody        string         `mapstructure:"max-body"`
+	Retention      string         `mapstructure:"retention"`
+	TLSCert        string         `mapstructure:"tls-cert"`
+	TLSKey         string         `mapstructure:"tls-key"`
+}
+
+var knownSettings = map[string]struct{ fallback, help string }{
+	"rules":           {"rules.yaml", "rules file"},
+	"db":              {"relay.db", "SQLite file, or a postgres:// URL"},
+	"listen":          {":8080", "address that providers post to"},
+	"admin":           {"127.0.0.1:8081", "address of the API and the dashboard"},
+	"admin-token":     {}, // never a flag, which any user of the machine could read
+	"public-url":      {"", "URL at which providers reach the relay"},
+	"trusted-proxies": {"", "addresses or ranges, split by commas, whose X-Forwarded-* headers count"},
+	"max-body":        {"25MiB", "largest body taken, compressed or not"},
+	"retention":       {"30d", "how long finished events are kept"},
+	"tls-cert":        {"", "PEM certificate chain, to serve HTTPS on --listen"},
+	"tls-key":         {"", "PEM private key for --tls-cert"},
+}
+
+// addSettingFlags gives command a flag for each named setting.
+func addSettingFlags(command *cobra.Command, names ...string) {
+	for _, name := range names {
+		command.Flags().String(name, knownSettings[name].fallback, knownSettings[name].help)
+	}
+}
+
+// readSettings returns the settings in force for a running command.
+func readSettings(command *cobra.Command) (settings, error) {
+	v := viper.New()
+	v.SetEnvPrefix("RELAY")
+	v.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
+	v.AutomaticEnv()
+	v.SetDefault("config", "")
+	for name, setting := range knownSettings {
+		v.SetDefault(name, setting.fallback)
+	}
+	for _, name := range v.AllKeys() {
+		if flag := command.Flags().Lookup(name); flag != nil {
+			if err := v.BindPFlag(name, flag); err != nil {
+				return settings{}, err
+			}
+		}
+	}
+	if file := v.GetString("config"); file != "" {
+		v.SetConfigFile(file)
+		if err := v.ReadInConfig(); err != nil {
+			return settings{}, fmt.Errorf("read settings from %s: %w", file, err)
+		}
+	}
+	var all struct {
+		Settings settings `mapstructure:",squash"`
+		Config   string   `mapstructure:"config"`
+	}
+	if err := v.UnmarshalExact(&all); err != nil {
+		return settings{}, fmt.Errorf("read settings: %w", err)
+	}
+	return all.Settings, nil
+}

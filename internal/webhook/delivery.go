@@ -1,0 +1,92 @@
+package webhook
+
+import "time"
+
+// DeliveryStatus says how far a delivery has come.
+type DeliveryStatus string
+
+// The statuses of a delivery. All but Pending are final, until a replay.
+const (
+	Pending   DeliveryStatus = "pending"
+	Delivered DeliveryStatus = "delivered"
+	Failed    DeliveryStatus = "failed"
+	Skipped   DeliveryStatus = "skipped"
+	Discarded DeliveryStatus = "discarded"
+)
+
+// Stage is a delivery's place in its destination's queue.
+type Stage int64
+
+// The stages of a delivery.
+const (
+	// Done is out of the queue.
+	Done Stage = iota
+	// Ready starts once it is due and the destination has room.
+	Ready
+	// Deferred is Ready for a bulk replay: it yields to live traffic.
+	Deferred
+	// Blocked waits for an earlier delivery with the same order key.
+	Blocked
+	// Running holds one of the destination's slots, and has a River job.
+	Running
+)
+
+// Delivery is one event, through one rule, to one destination.
+type Delivery struct {
+	ID          ID
+	Nonce       int64
+	Event       ID
+	Rule        string
+	Destination string
+	Output      int
+	Status      DeliveryStatus
+	// Reason says why the last attempt failed, or why the delivery ended without success.
+	Reason string
+	// Shaped says that a [Shape] is stored with the delivery.
+	Shaped bool
+	// Unevaluated says that its rule failed in jq, so that there is nothing to send yet.
+	Unevaluated bool
+
+	Stage Stage
+	// DueAt is the earliest time of the next attempt.
+	DueAt time.Time
+	// Attempts counts every recorded attempt, and Tries those since the last replay.
+	Attempts, Tries int
+	// Generation rises at each start, so that only the latest start can record an outcome.
+	Generation int64
+	// Bulk says that the delivery belongs to a bulk replay.
+	Bulk bool
+	// Hurried says that the end of an outage has brought it forward already.
+	Hurried bool
+
+	// OrderKey is a hash of the rule, the destination and [Order.Key], or "" without order.
+	OrderKey string
+	Version  string
+	Debounce time.Duration
+}
+
+// Key returns the delivery's public ID, which is its Idempotency-Key.
+func (d *Delivery) Key() string { return d.ID.Delivery(d.Nonce) }
+
+// Parcel is all that an attempt needs from the database.
+type Parcel struct {
+	Delivery Delivery
+	Event    Event
+	// Request has no Body when Shape replaces it.
+	Request *Request
+	Shape   *Shape
+}
+
+// Attempt is one HTTP call of a delivery, with its answer.
+type Attempt struct {
+	Delivery  ID
+	Number    int
+	StartedAt time.Time
+	Duration  time.Duration
+	// StatusCode is 0 when no answer came.
+	StatusCode int
+	// Problem is a readable cause without secrets, and "" after a success.
+	Problem string
+	// Answer is the start of the answer's body.
+	Answer []byte
+}

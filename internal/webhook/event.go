@@ -1,0 +1,67 @@
+package webhook
+
+import "time"
+
+// Event is one thing that happened. A batched request holds several.
+type Event struct {
+	ID      ID
+	Request ID
+	Source  string
+	// EventID is the provider's ID, or one that the relay made. It may hold any bytes.
+	EventID    string
+	Type       string
+	ReceivedAt time.Time
+	// Note says what went wrong in reading the ID, the type or the batch.
+	Note string
+	// Item is the event's own JSON after a split, and nil when the event is the whole body.
+	Item []byte
+	// Ruleset names the rules that the event met on arrival.
+	Ruleset int64
+}
+
+// Plan is an event and what the rules make of it.
+type Plan struct {
+	Event Event
+	// Dedupe is how long the event's ID stays claimed. With 0 it is never a duplicate.
+	Dedupe     time.Duration
+	Deliveries []Planned
+}
+
+// Planned is a delivery that is not stored yet.
+type Planned struct {
+	Rule        string
+	Destination string
+	// Output counts the transform's outputs from 0.
+	Output int
+	// Status is Pending, Skipped (the transform gave nothing) or Failed (a jq error).
+	Status DeliveryStatus
+	Reason string
+	// Shape is nil when the request travels as it came.
+	Shape *Shape
+	// Order is nil when the rule has none.
+	Order *Order
+}
+
+// Shape is what a rule changes about the request that a delivery sends.
+type Shape struct {
+	// Replaced says that Body stands in for the provider's bytes, after a
+	// transform or a split. Such a body travels without the provider's headers.
+	Replaced    bool   `json:"replaced,omitempty"`
+	Body        []byte `json:"-"`
+	ContentType string `json:"content_type,omitempty"`
+
+	Method string `json:"method,omitempty"`
+	// Path has unescaped segments to add to the destination's URL.
+	Path   []string            `json:"path,omitempty"`
+	Query  map[string][]string `json:"query,omitempty"`
+	Header map[string][]string `json:"headers,omitempty"`
+}
+
+// Order places a delivery among those of its rule and destination.
+type Order struct {
+	// Key is the canonical JSON of what order.key gave.
+	Key string
+	// Version is an exact decimal number, a time being its Unix seconds, or "" for none.
+	Version  string
+	Debounce time.Duration
+}

@@ -1,0 +1,166 @@
+-- Times and durations are microseconds, with 0 for none.
+-- IDs come from one sequence: see webhook.ID.
+
+-- One row. Every write transaction takes its turn here.
+CREATE TABLE writer (
+    turn    bigint NOT NULL,
+    last_id bigint NOT NULL
+);
+INSERT INTO writer (turn, last_id) VALUES (0, 0);
+
+CREATE TABLE requests (
+    id          bigint PRIMARY KEY,
+    source      text NOT NULL,
+    status      text NOT NULL,
+    reason      text NOT NULL,
+    received_at bigint NOT NULL,
+    method      text NOT NULL,
+    size        bigint NOT NULL,
+    proof       bytea,
+    head        bytea, -- origin, address, path, query and headers; null once erased
+    body        bytea  -- compressed
+);
+CREATE INDEX requests_by_source ON requests (source, id);
+CREATE INDEX requests_not_accepted ON requests (status, source, id) WHERE status <> 'accepted';
+
+CREATE TABLE events (
+    id          bigint PRIMARY KEY,
+    request     bigint NOT NULL,
+    source      text NOT NULL,
+    type        text NOT NULL,
+    received_at bigint NOT NULL,
+    ruleset     bigint NOT NULL,
+    note        text NOT NULL,
+    event_id    bytea NOT NULL,
+    item        bytea -- compressed; null unless the request was split
+);
+CREATE INDEX events_by_request ON events (request);
+CREATE INDEX events_by_source ON events (source, id);
+CREATE INDEX events_by_type ON events (type, id);
+
+-- The primary key decides what is a duplicate. It also finds an event by the provider's ID.
+CREATE TABLE claims (
+    hash       bytea NOT NULL, -- of the event ID
+    source     text NOT NULL,
+    event      bigint NOT NULL,
+    expires_at bigint NOT NULL,
+    PRIMARY KEY (hash, source)
+) /* sqlite: WITHOUT ROWID */;
+
+-- The later requests that carried an event again.
+CREATE TABLE duplicates (
+    event   bigint NOT NULL,
+    request bigint NOT NULL,
+    PRIMARY KEY (event, request)
+) /* sqlite: WITHOUT ROWID */;
+CREATE INDEX duplicates_by_request ON duplicates (request);
+
+-- The columns are the fields of webhook.Delivery.
+CREATE TABLE deliveries (
+    id          bigint PRIMARY KEY,
+    nonce       bigint NOT NULL,
+    event       bigint NOT NULL,
+    rule        text NOT NULL,
+    destination text NOT NULL,
+    output      bigint NOT NULL,
+    status      text NOT NULL,
+    reason      text NOT NULL,
+    shaped      boolean NOT NULL,
+    unevaluated boolean NOT NULL,
+    stage       bigint NOT NULL, -- 0 done, 1 ready, 2 deferred, 3 blocked, 4 running
+    due_at      bigint NOT NULL,
+    attempts    bigint NOT NULL,
+    tries       bigint NOT NULL,
+    generation  bigint NOT NULL,
+    bulk        boolean NOT NULL,
+    hurried     boolean NOT NULL,
+    order_key   text NOT NULL,
+    version     text NOT NULL,
+    debounce    bigint NOT NULL
+);
+CREATE INDEX deliveries_by_event ON deliveries (event);
+CREATE INDEX deliveries_by_rule ON deliveries (rule, id);
+CREATE INDEX deliveries_by_destination ON deliveries (destination, id);
+CREATE INDEX deliveries_not_delivered ON deliveries (status, id) WHERE status <> 'delivered';
+CREATE INDEX deliveries_queue ON deliveries (destination, stage, due_at, id) WHERE stage > 0;
+CREATE INDEX deliveries_blocked ON deliveries (order_key, event, id) WHERE stage = 3;
+
+-- What a transform, a split or `request` made of a delivery.
+CREATE TABLE shapes (
+    delivery bigint PRIMARY KEY,
+    head     bytea NOT NULL, -- JSON of webhook.Shape
+    body     bytea           -- compressed
+);
+
+CREATE TABLE attempts (
+    delivery    bigint NOT NULL,
+    number      bigint NOT NULL,
+    started_at  bigint NOT NULL,
+    duration    bigint NOT NULL,
+    status_code bigint NOT NULL,
+    problem     text NOT NULL,
+    answer      bytea,
+    PRIMARY KEY (delivery, number)
+) /* sqlite: WITHOUT ROWID */;
+
+-- The columns are the fields of store.Destination.
+CREATE TABLE destinations (
+    name          text PRIMARY KEY,
+    paused        boolean NOT NULL,
+    pending       bigint NOT NULL,
+    running       bigint NOT NULL,
+    failed        bigint NOT NULL,
+    next_ready    bigint NOT NULL,
+    next_deferred bigint NOT NULL,
+    next_start    bigint NOT NULL,
+    unanswered    bytea,
+    down_since    bigint NOT NULL,
+    recovering    boolean NOT NULL,
+    failing_since bigint NOT NULL,
+    last_problem  text NOT NULL,
+    last_success  bigint NOT NULL
+);
+
+CREATE TABLE order_keys (
+    key           text PRIMARY KEY,
+    head          bigint NOT NULL, -- the delivery whose turn it is
+    blocked       bigint NOT NULL, -- how many wait behind it
+    blocked_from  bigint NOT NULL, -- no blocked delivery has an earlier event
+    mark_version  text NOT NULL,   -- the newest version attempted,
+    mark_event    bigint NOT NULL, -- and its event
+    unsent_since  bigint NOT NULL, -- when debouncing began
+    last_event    bigint NOT NULL,
+    keep_until    bigint NOT NULL  -- when the last claim of its events expires
+) /* sqlite: WITHOUT ROWID */;
+
+CREATE TABLE sources (
+    name             text PRIMARY KEY,
+    last_accepted_at bigint NOT NULL,
+    rejected         bigint NOT NULL, -- kept now
+    rejected_bytes   bigint NOT NULL,
+    rejected_dropped bigint NOT NULL  -- pushed out by newer ones
+);
+
+CREATE TABLE nodes (
+    name       text PRIMARY KEY, -- River's client ID, new at each start
+    version    text NOT NULL,
+    rules_hash text NOT NULL,
+    started_at bigint NOT NULL,
+    seen_at    bigint NOT NULL
+);
+
+-- The conditions of each rules file that was in force, to explain old events.
+CREATE TABLE rulesets (
+    id         bigint PRIMARY KEY,
+    conditions bytea NOT NULL
+);
+
+-- Counts for charts, by minute and by hour.
+CREATE TABLE tallies (
+    span   bigint NOT NULL, -- seconds
+    start  bigint NOT NULL,
+    metric text NOT NULL,
+    name   text NOT NULL,
+    total  bigint NOT NULL,
+    PRIMARY KEY (span, start, metric, name)
+) /* sqlite: WITHOUT ROWID */;
