@@ -1,0 +1,111 @@
+// Package payload reads the body of a request as the value that jq calls ".".
+package payload
+
+import (
+	"bytes"
+	"math"
+	"mime"
+	"net/http"
+	"net/url"
+
+	"relay/internal/webhook"
+)
+
+// Payload is a body, read no further than its users ask. One goroutine uses it at a time.
+type Payload struct {
+	body        []byte
+	contentType string
+	wrapper     string
+
+	// document is nil until the body has been read.
+	document *Document
+}
+
+// New decompresses body as header says. It returns [ErrTooLarge] if the result
+// passes maxBytes; any other error means that the body is broken.
+func New(header http.Header, body []byte, maxBytes int64) (*Payload, error) {
+	body, err := decompress(header.Values("Content-Encoding"), body, maxBytes)
+	if err != nil {
+		return nil, err
+	}
+	return &Payload{body: body, contentType: header.Get("Content-Type")}, nil
+}
+
+// Of is [New] for a stored request, which has passed the limit already.
+func Of(req *webhook.Request) (*Payload, error) {
+	return New(req.Header, req.Body, math.MaxInt64-1)
+}
+
+// Bytes returns the decompressed body.
+func (p *Payload) Bytes() []byte { return p.body }
+
+// Unwrap makes the JSON in the given field stand for the payload, if the body
+// is a form with such a field. With "" the form stands for itself.
+func (p *Payload) Unwrap(field string) {
+	if field != p.wrapper {
+		p.wrapper, p.document = field, nil
+	}
+}
+
+// Value returns the whole payload: JSON under any content type, with numbers
+// as json.Number; else the fields of a form or multipart body, a string each
+// or an array when repeated; else the text. Callers must not change it.
+// The error says which limit the body passes.
+func (p *Payload) Value() (any, error) { return p.Document().Select(Everything) }
+
+// JSON returns the payload as valid JSON in UTF-8, and nil if it is not JSON.
+func (p *Payload) JSON() []byte { return p.Document().json }
+
+// Document returns the payload, for decoding in parts.
+func (p *Payload) Document() *Document {
+	if p.document == nil {
+		p.document = p.read()
+	}
+	return p.document
+}
+
+func (p *Payload) read() *Document {
+	kind := parseMediaType(p.contentType)
+	text := toUTF8(p.body, kind.charset)
+	if document := parseJSON(text); document != nil {
+		return document
+	}
+	fields, err := p.Form()
+	if err != nil {
+		return &Document{err: err}
+	}
+	if fields == nil {
+		return Decoded(string(text))
+	}
+	if wrapped := fields[p.wrapper]; p.wrapper != "" && len(wrapped) == 1 {
+		if document := parseJSON([]byte(wrapped[0])); document != nil {
+			return document
+		}
+	}
+	return Decoded(Fields(fields))
+}
+
+// Form returns the fields of a form or multipart body, and nil for any other
+// body, such as JSON or XML that came under a form's content type.
+func (p *Payload) Form() (url.Values, error) {
+	switch kind := parseMediaType(p.contentType); kind.name {
+	case "application/x-www-form-urlencoded":
+		if start := bytes.TrimLeft(p.body, "\ufeff \t\r\n"); len(start) > 0 && bytes.ContainsAny(start[:1], "{[<") {
+			return nil, nil
+		}
+		return parseForm(string(bytes.TrimRight(bytes.TrimPrefix(p.body, utf8Mark), "\r\n")), kind.charset)
+	case "multipart/form-data":
+		return parseMultipart(p.body, kind.boundary)
+	}
+	return nil, nil
+}
+
+type mediaType struct{ name, charset, boundary string }
+
+func parseMediaType(contentType string) mediaType {
+	if contentType == "application/json" {
+		return mediaType{name: contentType}
+	}
+	name, params, _ := mime.ParseMediaType(contentType) // The name survives a broken parameter.
+	return mediaType{name, params["charset"], params["boundary"]}
+}
