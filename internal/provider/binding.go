@@ -1,0 +1,93 @@
+package provider
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+)
+
+const twilioBodyHash = "bodySHA256"
+
+// twilioBody covers a body that is no form by its hash in the signed URL.
+type twilioBody struct{}
+
+func bodyHash(m *message) string {
+	sum := sha256.Sum256(m.body())
+	return hex.EncodeToString(sum[:])
+}
+
+func (twilioBody) check(m *message) error {
+	if query := m.query(); query.Has(twilioBodyHash) {
+		if !strings.EqualFold(query.Get(twilioBodyHash), bodyHash(m)) {
+			return errors.New("the body does not match the signed " + twilioBodyHash)
+		}
+		return nil
+	}
+	if _, err := url.ParseQuery(string(m.body())); len(m.body()) > 0 && (err != nil || !m.isForm()) {
+		return errors.New("the body is not signed: it is no form, and the URL has no " + twilioBodyHash)
+	}
+	return nil
+}
+
+func (twilioBody) bind(m *message) error {
+	if !m.isForm() && len(m.body()) > 0 {
+		m.req.Query = strings.TrimPrefix(m.req.Query+"&"+twilioBodyHash+"="+bodyHash(m), "&")
+	}
+	return nil
+}
+
+// mailgunTolerance outlasts Mailgun's eight hours of retries, which may keep their first signature.
+const mailgunTolerance = 9 * time.Hour
+
+// oneBody accepts a token with one body only. Mailgun signs just a timestamp
+// and a token, so whoever saw one request could otherwise forge any event.
+type oneBody struct{ timestamp, token string }
+
+func (b oneBody) check(m *message) error {
+	// Joined as they are signed, so that moving the boundary makes no new token.
+	token := fingerprint([]byte(m.req.Source + "\x00" + m.field(b.timestamp) + m.field(b.token)))
+	if !usedTokens.claim(token, fingerprint(m.payload.Bytes())) {
+		return errors.New("reused token: this signature came before with another body")
+	}
+	return nil
+}
+
+func (b oneBody) bind(m *message) error { return m.setField(b.token, rand.Text()) }
+
+type shortHash [16]byte
+
+func fingerprint(data []byte) shortHash {
+	sum := sha256.Sum256(data)
+	return shortHash(sum[:])
+}
+
+// usedTokens belongs to the process, because a Provider lasts only until the rules reload.
+var usedTokens = tokenMemory{limit: 250_000}
+
+// tokenMemory knows the bodies of at least the last limit tokens, and at most twice as many.
+type tokenMemory struct {
+	limit        int
+	mu           sync.Mutex
+	newer, older map[shortHash]shortHash
+}
+
+func (t *tokenMemory) claim(token, body shortHash) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if first, ok := t.newer[token]; ok {
+		return first == body
+	}
+	if first, ok := t.older[token]; ok {
+		return first == body
+	}
+	if t.newer == nil || len(t.newer) >= t.limit {
+		t.older, t.newer = t.newer, map[shortHash]shortHash{}
+	}
+	t.newer[token] = body
+	return true
+}

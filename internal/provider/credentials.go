@@ -1,0 +1,77 @@
+package provider
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"relay/internal/webhook"
+)
+
+// credential is a header, or a query value whose name has "?" before it.
+type credential struct{ name, value string }
+
+// credentialEndings end the names of headers and query values that carry a
+// credential. Each counts as a whole name, or after "-", "_" or ".".
+var credentialEndings = []string{
+	"authorization", "auth", "cookie", "token", "secret", "password", "passwd", "jwt", "jwt-assertion",
+	"apikey", "api-key", "api_key", "access-key", "access_key", "secret-key", "secret_key", "auth-key", "auth_key",
+	"subscription-key", "functions-key", "accesstoken", "authtoken", "clientsecret",
+}
+
+// harmlessTokens are words that show a token to be an identifier.
+var harmlessTokens = []string{"idempotency", "page", "continuation", "sync"}
+
+func namesCredential(name string) bool {
+	for _, ending := range credentialEndings {
+		start := len(name) - len(ending)
+		if start < 0 || start > 0 && !strings.ContainsRune("-_.", rune(name[start-1])) || !strings.EqualFold(name[start:], ending) {
+			continue
+		}
+		lead := strings.ToLower(name[:start])
+		return ending != "token" || !slices.ContainsFunc(harmlessTokens, func(word string) bool { return strings.Contains(lead, word) })
+	}
+	return false
+}
+
+// RemoveCredentials removes the headers and query values that carry a
+// credential from a request that has no source, as on a catch URL.
+func RemoveCredentials(req *webhook.Request) { new(Provider).removeCredentials(req) }
+
+// RemoveCredentials removes the headers and query values that carry a
+// credential from a request that is refused before [Provider.Admit].
+func (p *Provider) RemoveCredentials(req *webhook.Request) { p.removeCredentials(req) }
+
+func (p *Provider) removeCredentials(req *webhook.Request) []credential {
+	var removed []credential
+	for name, values := range req.Header {
+		if slices.Contains(p.tokenHeaders, name) || namesCredential(name) && !slices.Contains(p.signedHeaders, name) {
+			if len(values) > 0 {
+				removed = append(removed, credential{name, values[0]})
+			}
+			delete(req.Header, name)
+		}
+	}
+	if req.Query == "" {
+		return removed
+	}
+	// The pairs that stay keep their order and spelling.
+	var kept []string
+	for pair := range strings.SplitSeq(req.Query, "&") {
+		name, value, _ := strings.Cut(pair, "=")
+		if name = unescapeQuery(name); namesCredential(name) {
+			removed = append(removed, credential{"?" + name, unescapeQuery(value)})
+		} else {
+			kept = append(kept, pair)
+		}
+	}
+	req.Query = strings.Join(kept, "&")
+	return removed
+}
+
+func unescapeQuery(text string) string {
+	if plain, err := url.QueryUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}

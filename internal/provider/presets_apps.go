@@ -1,0 +1,74 @@
+package provider
+
+import "net/http"
+
+// appPresets are for content, customers and accounts, and for the open standards.
+var appPresets = map[string]Preset{
+	"standard-webhooks": standard("Standard Webhooks", "Webhook", "Svix", "Add the URL as an endpoint. The secret is its signing secret (whsec_...), or its public key (whpk_...)."),
+	"svix":              standard("Svix", "Svix", "Webhook", "In the sender's portal, add the URL as an endpoint. The secret is its signing secret (whsec_...)."),
+	"clerk":             standard("Clerk", "Svix", "Webhook", "Open Configure > Webhooks > Add Endpoint, and enter the URL. The secret is its signing secret (whsec_...)."),
+	"openai":            standard("OpenAI", "Webhook", "Svix", "Open the project's Settings > Webhooks, and create one with the URL. The secret (whsec_...) is shown once, when you save."),
+	"strapi": {
+		Title:   "Strapi",
+		Setup:   "Open Settings > Webhooks > Create new webhook, and enter the URL. Add the header Authorization, whose value is Bearer, a space, and a secret of your choice.",
+		Schemes: []Scheme{Bearer},
+		// Media, releases and workflows have no entry. Their hash holds the millisecond of sending.
+		ID:      joinedID(".event", ".model", ".entry.id", ".entry.updatedAt"),
+		Type:    firstOf(".event", header("x-strapi-event")),
+		Headers: []string{"X-Strapi-*"},
+	},
+	"hubspot": {
+		Title: "HubSpot",
+		Setup: "In the app's Webhooks settings, enter the URL as Target URL. The secret is the app's client secret.",
+		Schemes: []Scheme{Signature{
+			Header: "X-HubSpot-Signature-v3", Encoding: Base64, Signed: "{method}{hubspot-url}{body}{timestamp}",
+			Timestamp: &Timestamp{Header: "X-HubSpot-Request-Timestamp", Format: Milliseconds, Tolerance: DefaultTolerance},
+		}},
+		Split: "arrays[]",
+		// eventId is not unique, and attemptNumber rises on a retry.
+		ID:      `if type == "array" then map(del(.attemptNumber)) else del(.attemptNumber) end | tojson`,
+		Type:    ".subscriptionType?",
+		Headers: []string{"X-Hubspot-*"},
+	},
+	"microsoft-graph": {
+		Title:   "Microsoft Graph",
+		Setup:   "Create a subscription with the URL as notificationUrl, and a secret of your choice as clientState. An item with no id, etag or encrypted content is never a duplicate, since separate changes look alike.",
+		Schemes: []Scheme{graphClientState},
+		Split:   ".value[]",
+		// Every change to a drive or a list sends the same item, so its hash would drop all but the first.
+		ID:        `if all(.value[]? // .; .id // .resourceData."@odata.etag" // .resourceData.sequenceNumber // .encryptedContent) then $event.hash else null end`,
+		Type:      firstOf(".changeType", ".lifecycleEvent"),
+		Redact:    []string{".clientState", ".value[]?.clientState", ".validationTokens"},
+		Handshake: graphHandshake,
+	},
+	"typeform": {
+		Title:   "Typeform",
+		Setup:   "In the form, open Connect > Webhooks, and add the URL. Then edit the webhook, and enter a secret of your choice as Secret.",
+		Schemes: []Scheme{Signature{Header: "Typeform-Signature", Prefix: "sha256=", Encoding: Base64}},
+		ID:      orHash(".event_id"),
+		Type:    ".event_type",
+	},
+	"intercom": {
+		Title:   "Intercom",
+		Setup:   "In the Developer Hub, open the app's Webhooks, and enter the URL as the endpoint. The secret is the client secret under Basic information.",
+		Schemes: []Scheme{Signature{Algorithm: SHA1, Header: "X-Hub-Signature", Prefix: "sha1="}},
+		ID:      orHash(".id"),
+		Type:    ".topic",
+		Methods: []string{http.MethodPost, http.MethodHead},
+
+		Handshake: headHandshake,
+	},
+	"zendesk": {
+		Title: "Zendesk",
+		Setup: "In Admin Center, open Apps and integrations > Webhooks > Create webhook, and enter the URL as Endpoint URL. The secret is the signing secret on the webhook's page.",
+		Schemes: []Scheme{Signature{
+			Header: "X-Zendesk-Webhook-Signature", Encoding: Base64, Signed: "{timestamp}{body}",
+			Timestamp: &Timestamp{Header: "X-Zendesk-Webhook-Signature-Timestamp", Format: RFC3339},
+		}},
+		// The body of a trigger is the user's own, and its "id" is likely a ticket's.
+		ID:      orHash(`(objects | select(.type | strings | startswith("zen:")) | .id)`, header("x-zendesk-webhook-invocation-id")),
+		Type:    ".type?",
+		Methods: []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodGet, http.MethodDelete},
+		Headers: []string{"X-Zendesk-*"},
+	},
+}

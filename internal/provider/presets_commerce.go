@@ -1,0 +1,77 @@
+package provider
+
+import "net/http"
+
+// commercePresets are for payments and shops.
+var commercePresets = map[string]Preset{
+	"stripe": {
+		Title: "Stripe",
+		Setup: "Open Workbench > Webhooks, add a destination, and enter the URL as Endpoint URL. The secret is its signing secret (whsec_...).",
+		Schemes: []Scheme{Signature{
+			Header: "Stripe-Signature", Prefix: "v1=",
+			Timestamp: &Timestamp{Prefix: "t=", Tolerance: DefaultTolerance},
+		}},
+		ID:     orHash(".id"),
+		Type:   ".type",
+		Redact: []string{".data.object.client_secret"},
+	},
+	"paddle": {
+		Title: "Paddle Billing",
+		Setup: "Open Developer tools > Notifications > New destination, and enter the URL. The secret is the destination's secret key.",
+		Schemes: []Scheme{Signature{
+			Header: "Paddle-Signature", Prefix: "h1=", separator: ";", Signed: "{timestamp}:{body}",
+			Timestamp: &Timestamp{Prefix: "ts=", Tolerance: DefaultTolerance},
+		}},
+		ID:      orHash(".event_id"),
+		Type:    ".event_type",
+		Headers: []string{"Paddle-*"},
+	},
+	"square": {
+		Title:   "Square",
+		Setup:   "In the Developer Console, open Webhooks > Subscriptions > Add subscription, and enter the URL. The secret is its signature key.",
+		Schemes: []Scheme{Signature{Header: "X-Square-Hmacsha256-Signature", Encoding: Base64, Signed: "{url}{body}"}},
+		ID:      orHash(".event_id"),
+		Type:    ".type",
+		Headers: []string{"Square-*"},
+	},
+	"adyen": {
+		Title:   "Adyen",
+		Setup:   "In the Customer Area, open Developers > Webhooks, create a webhook with the method JSON, and enter the URL. The secret is the HMAC key that you generate under Security.",
+		Schemes: []Scheme{adyenItems, Signature{Header: "HmacSignature", Encoding: Base64, key: hexKey}},
+		Split:   ".notificationItems[]?.NotificationRequestItem",
+		ID:      joinedID(".eventCode", ".pspReference", ".success"),
+		Type:    firstOf(".eventCode", ".type"),
+		Reply:   typed(http.StatusOK, "text/plain", "[accepted]"),
+		Headers: []string{"Protocol"},
+	},
+	"lemonsqueezy": {
+		Title:   "Lemon Squeezy",
+		Setup:   "Open Settings > Webhooks, and add one. Enter the URL as Callback URL, and a secret of your choice as Signing secret.",
+		Schemes: []Scheme{Signature{Header: "X-Signature"}},
+		ID:      bodyHashID,
+		Type:    firstOf(".meta.event_name", header("x-event-name")),
+		Headers: []string{"X-Event-Name"},
+	},
+	"shopify": {
+		Title: "Shopify",
+		Setup: "Subscribe the URL in your app's configuration, and use the app's client secret. Or add it under the shop's Settings > Notifications > Webhooks, and use the key shown there.",
+		Schemes: []Scheme{
+			Signature{Header: "X-Shopify-Hmac-Sha256", Encoding: Base64},
+			Signature{Header: "Shopify-Hmac-Sha256", Encoding: Base64},
+		},
+		ID:      orHash(header("x-shopify-webhook-id"), header("shopify-webhook-id")),
+		Type:    firstOf(header("x-shopify-topic"), header("shopify-topic")),
+		Headers: []string{"X-Shopify-*", "Shopify-*"},
+	},
+	"woocommerce": {
+		Title:   "WooCommerce",
+		Setup:   "Open WooCommerce > Settings > Advanced > Webhooks > Add webhook. Enter the URL as Delivery URL, and a secret of your choice as Secret.",
+		Schemes: []Scheme{Signature{Header: "X-WC-Webhook-Signature", Encoding: Base64, key: unescapedKey}},
+		// The delivery ID names only the second of sending. It tells apart bodies that have no time, such as a deletion's.
+		ID: joinedID(header("x-wc-webhook-topic"), bodyHashID,
+			"(if .date_modified then empty else "+header("x-wc-webhook-delivery-id")+" // empty end)"),
+		Type:      header("x-wc-webhook-topic"),
+		Handshake: wooHandshake,
+		Headers:   []string{"X-Wc-Webhook-*"},
+	},
+}

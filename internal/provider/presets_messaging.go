@@ -1,0 +1,140 @@
+package provider
+
+import (
+	"net/http"
+	"time"
+)
+
+// metaSplit gives each message, status or change in an envelope of its own, so
+// that code written for Meta's shape still reads it.
+const metaSplit = `def each($list): if (.[$list] | type == "array" and length > 0) then .[$list] = (.[$list][] | [.]) else empty end;
+def only($lists): . as $all | [$lists[] as $list | $all | delpaths([$lists[] | select(. != $list) | [.]]) | each($list)] | if . == [] then $all else .[] end;
+each("entry")
+| .entry[0] = (.entry[0] | only(["changes", "messaging", "standby"]))
+| if (.entry[0].changes[0].value | type) == "object"
+  then .entry[0].changes[0].value = (.entry[0].changes[0].value | only(["messages", "statuses"])) end`
+
+// metaID trusts an ID only in an envelope of one item, so that it is right with "split: false" too.
+const metaID = `[.entry[]?.changes[]?.value | (.messages?, .statuses? | arrays)[] // {}]
+| if length == 1 and .[0].id then .[0] | [.id, .status, .recipient_id, .recipient_participant_id | values] | join(":") else $event.hash end`
+
+// messagingPresets are for chat, mail, calls and video.
+var messagingPresets = map[string]Preset{
+	"slack": {
+		Title:     "Slack",
+		Setup:     "In the app's settings, enter the URL as Request URL under Event Subscriptions, Interactivity or Slash Commands. The secret is the Signing Secret under Basic Information.",
+		Schemes:   []Scheme{versionZero("X-Slack", DefaultTolerance)},
+		ID:        orHash(".event_id"),
+		Type:      firstOf(".event.type", ".type", ".command"),
+		Unwrap:    "payload",
+		Redact:    []string{".token", ".response_url"},
+		Reply:     emptyOK,
+		Handshake: slackHandshake,
+		Headers:   []string{"X-Slack-*"},
+	},
+	"zoom": {
+		Title:     "Zoom",
+		Setup:     "In the app's Features > Event Subscriptions, enter the URL as the notification endpoint, and validate it while the relay runs. The secret is the Secret Token.",
+		Schemes:   []Scheme{versionZero("X-Zm", 0)},
+		ID:        bodyHashID,
+		Type:      ".event",
+		Redact:    []string{".download_token"},
+		Handshake: zoomHandshake,
+		Headers:   []string{"X-Zm-*"},
+	},
+	"discord": {
+		Title: "Discord",
+		Setup: "In the Developer Portal, enter the URL under Webhooks, or as Interactions Endpoint URL. The secret is the application's Public Key. Your service answers an interaction through Discord's API, within 3 s.",
+		Schemes: []Scheme{Signature{
+			Algorithm: publicEd25519, Header: "X-Signature-Ed25519", key: hexEd25519Key,
+			Signed: "{timestamp}{body}", Timestamp: &Timestamp{Header: "X-Signature-Timestamp"},
+		}},
+		ID:        orHash(".id"),
+		Type:      firstOf(".event.type", `"interaction.\(.type)"`),
+		Redact:    []string{".token"},
+		Reply:     discordReply,
+		Handshake: discordHandshake,
+	},
+	"telegram": {
+		Title:   "Telegram",
+		Setup:   "Call the Bot API's setWebhook with the URL as url, and a secret of your choice as secret_token (letters, digits, _ and -).",
+		Schemes: []Scheme{Token{Header: "X-Telegram-Bot-Api-Secret-Token"}},
+		ID:      orHash(".update_id"),
+		Type:    `keys - ["update_id"] | first`,
+		Reply:   emptyOK,
+	},
+	"twitch": {
+		Title: "Twitch",
+		Setup: "Create an EventSub subscription whose transport has the URL as callback, and a secret of your choice (10 to 100 characters) as secret.",
+		Schemes: []Scheme{Signature{
+			Header: "Twitch-Eventsub-Message-Signature", Prefix: "sha256=",
+			Signed:    "{header:Twitch-Eventsub-Message-Id}{timestamp}{body}",
+			Timestamp: &Timestamp{Header: "Twitch-Eventsub-Message-Timestamp", Format: RFC3339, Tolerance: 10 * time.Minute},
+		}},
+		ID: orHash(header("twitch-eventsub-message-id")),
+		// A revocation names its subscription's type, but is no event of that type.
+		Type:      header("twitch-eventsub-subscription-type") + ` | if ` + header("twitch-eventsub-message-type") + ` == "revocation" then "revocation" end`,
+		Handshake: twitchHandshake,
+		Headers:   []string{"Twitch-Eventsub-*"},
+	},
+	"meta": {
+		Title:     "Meta (WhatsApp, Messenger, Instagram)",
+		Setup:     "In the app dashboard, open Webhooks. Enter the URL as Callback URL, and the source's verify_token as Verify token. The secret is the App secret under App settings > Basic.",
+		Schemes:   []Scheme{hubSignature},
+		Split:     metaSplit,
+		ID:        metaID,
+		Type:      `.entry[0].changes[0].field // (.entry[0] | select(.messaging) | "messaging") // .object`,
+		Methods:   postAndGet,
+		Handshake: metaHandshake,
+		Headers:   []string{"X-Hub-Signature"},
+	},
+	"twilio": {
+		Title: "Twilio",
+		Setup: "Enter the URL as a number's or a service's webhook, or as a status callback. The secret is the account's Auth Token.",
+		Schemes: []Scheme{Signature{
+			Algorithm: SHA1, Header: "X-Twilio-Signature", Encoding: Base64, Signed: "{url}{sorted-form}", binding: twilioBody{},
+		}},
+		ID:      orHash(header("i-twilio-idempotency-token")),
+		Type:    firstOf(".EventType", ".MessageStatus", ".SmsStatus", ".CallStatus"),
+		Methods: postAndGet,
+		Reply:   typed(http.StatusOK, "text/xml", "<Response/>"),
+		Headers: []string{"I-Twilio-*", "X-Home-Region"},
+	},
+	"sendgrid": {
+		Title: "SendGrid",
+		Setup: "Open Settings > Mail Settings > Event Webhooks, enter the URL as Post URL, and turn on signature verification. The secret is the verification key.",
+		Schemes: []Scheme{Signature{
+			Algorithm: publicECDSA, Header: "X-Twilio-Email-Event-Webhook-Signature", Encoding: Base64, key: ecdsaKey,
+			Signed: "{timestamp}{body}", Timestamp: &Timestamp{Header: "X-Twilio-Email-Event-Webhook-Timestamp"},
+		}},
+		Split: ".[]",
+		ID:    orHash(".sg_event_id?"),
+		Type:  ".event?",
+	},
+	"mailgun": {
+		Title:   "Mailgun",
+		Setup:   "Open Send > Webhooks, and add the URL for each kind of event. The secret is the HTTP webhook signing key.",
+		Schemes: []Scheme{mailgunSignature("signature.", "signature"), mailgunSignature("signature.", "parent-signature"), mailgunSignature("", "signature")},
+		ID:      joinedID(`."event-data".id`, `."event-data".timestamp`),
+		Type:    `."event-data".event`,
+		Redact:  []string{".signature", ".token"},
+	},
+	"resend": standard("Resend", "Svix", "Webhook", "Open Webhooks > Add Webhook, and enter the URL. The secret is its signing secret (whsec_...)."),
+}
+
+// versionZero is Slack's scheme, which Zoom shares.
+func versionZero(prefix string, tolerance time.Duration) Signature {
+	return Signature{
+		Header: prefix + "-Signature", Prefix: "v0=", Signed: "v0:{timestamp}:{body}",
+		Timestamp: &Timestamp{Header: prefix + "-Request-Timestamp", Tolerance: tolerance},
+	}
+}
+
+// mailgunSignature reads the fields under block: an event has them in an object, and routed mail in its form.
+func mailgunSignature(block, name string) Signature {
+	return Signature{
+		field: block + name, Signed: "{timestamp}{field:" + block + "token}",
+		Timestamp: &Timestamp{field: block + "timestamp", Tolerance: mailgunTolerance},
+		binding:   oneBody{timestamp: block + "timestamp", token: block + "token"},
+	}
+}

@@ -1,0 +1,84 @@
+package provider
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// DefaultTolerance is the usual limit on the age of a signed timestamp.
+const DefaultTolerance = 5 * time.Minute
+
+// TimeFormat names how a timestamp is written.
+type TimeFormat string
+
+// The formats of a timestamp.
+const (
+	Seconds      TimeFormat = "seconds"
+	Milliseconds TimeFormat = "milliseconds"
+	RFC3339      TimeFormat = "rfc3339"
+)
+
+// Timestamp says where a signed time is, and how far off it may be.
+type Timestamp struct {
+	// Header holds the timestamp. Leave it empty for one in the signature's own header.
+	Header string
+	// Prefix marks the timestamp among the items of the signature's own header, as "t=" does.
+	Prefix string
+	// Format is for a timestamp that the relay writes, and defaults to that of
+	// the one it replaces, or else Seconds. All three formats are read.
+	Format TimeFormat
+	// Tolerance is the most by which it may differ, either way, from the time of arrival. 0 is no limit.
+	Tolerance time.Duration
+
+	// field is the path of a timestamp inside the body.
+	field string
+}
+
+// parseTime reads a timestamp in any format. Seconds and milliseconds cannot
+// be confused between the years 1973 and 5138.
+func parseTime(stamp string) (time.Time, TimeFormat, bool) {
+	const firstMillisecond = 1e11
+	number, err := strconv.ParseInt(stamp, 10, 64)
+	switch {
+	case err != nil:
+		at, err := time.Parse(time.RFC3339Nano, stamp)
+		return at, RFC3339, err == nil
+	case number >= firstMillisecond:
+		return time.UnixMilli(number), Milliseconds, true
+	}
+	return time.Unix(number, 0), Seconds, true
+}
+
+// spell writes at as the provider would, in place of old.
+func (t *Timestamp) spell(at time.Time, old string) string {
+	format := t.Format
+	if _, used, ok := parseTime(old); ok && format == "" {
+		format = used
+	}
+	switch format {
+	case Milliseconds:
+		return strconv.FormatInt(at.UnixMilli(), 10)
+	case RFC3339:
+		return at.UTC().Format(time.RFC3339)
+	default:
+		return strconv.FormatInt(at.Unix(), 10)
+	}
+}
+
+func (t *Timestamp) checkAge(stamp string, arrival time.Time) error {
+	if t == nil || t.Tolerance == 0 {
+		return nil
+	}
+	at, _, ok := parseTime(stamp)
+	if !ok {
+		return fmt.Errorf("malformed timestamp %.40q: want Unix seconds, Unix milliseconds or RFC 3339", stamp)
+	}
+	if age := arrival.Sub(at).Truncate(time.Second); age > t.Tolerance {
+		return fmt.Errorf("timestamp too old: signed %s before it arrived, which is %s over the limit of %s", age, age-t.Tolerance, t.Tolerance)
+	}
+	if lead := at.Sub(arrival).Truncate(time.Second); lead > t.Tolerance {
+		return fmt.Errorf("timestamp in the future by %s, and the limit is %s: check this machine's clock", lead, t.Tolerance)
+	}
+	return nil
+}
