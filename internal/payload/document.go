@@ -3,25 +3,12 @@ package payload
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"strings"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
-
-const (
-	// MaxDepth is how deeply arrays and objects may nest, in a payload or in a result.
-	MaxDepth = 512
-	// MaxValues is how many JSON values may be decoded at once. Each costs up to
-	// 200 times its text in memory. What no rule reads does not count.
-	MaxValues = 1_000_000
-)
-
-// ErrTooDeep says that a value passes [MaxDepth].
-var ErrTooDeep = fmt.Errorf("the JSON nests more than %d levels deep", MaxDepth)
-
-var errTooManyValues = fmt.Errorf("the JSON has more than %d values to decode", MaxValues)
 
 // Selection names the parts of a value that a reader needs. Of an object, it
 // keeps the listed fields. Any other value is kept whole, so that an error
@@ -35,43 +22,46 @@ type Selection struct {
 // Everything selects a whole value.
 var Everything = &Selection{Whole: true}
 
-// Document is a jq value that is decoded in parts, as they are asked for.
-// One goroutine uses it at a time.
+// Document is a jq value that is decoded in parts, as they are asked for, and
+// each part once. One goroutine uses it at a time.
 type Document struct {
-	json    []byte
+	// json is valid, and "" if the value is not JSON.
+	json string
+	// members is nil until a part of an object is asked for.
+	members []member
 	value   any
 	decoded bool
 	err     error
 }
 
+type member struct {
+	name, json string
+	document   *Document
+}
+
 // Decoded returns a document for a value made of the types that jq knows.
 func Decoded(value any) *Document { return &Document{value: value, decoded: true} }
 
-// FromJSON returns a document for text, which must be JSON.
+// FromJSON returns a document for text, which must be JSON and must not change.
 func FromJSON(text []byte) *Document {
-	if document := parseJSON(bytes.TrimPrefix(text, utf8Mark)); document != nil {
+	if document := parseJSON(toUTF8(text, "")); document != nil {
 		return document
 	}
-	return &Document{err: fmt.Errorf("not valid JSON: %w", json.Unmarshal(text, new(any)))}
+	return &Document{err: errors.New("the text is not valid JSON")}
 }
 
 // parseJSON returns nil if text is not JSON.
 func parseJSON(text []byte) *Document {
+	text = bytes.Trim(text, " \t\r\n")
 	// The check for validity recurses, so the depth comes first.
-	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > MaxDepth && opensContainer(text) {
-		if depth, _ := measure(view(text)); depth > MaxDepth {
-			return &Document{err: ErrTooDeep}
-		}
+	opens := len(text) > MaxDepth && (text[0] == '{' || text[0] == '[')
+	if opens && bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > MaxDepth && measure(view(text)).depth > MaxDepth {
+		return &Document{err: ErrTooDeep}
 	}
 	if !gjson.ValidBytes(text) {
 		return nil
 	}
-	return &Document{json: repair(text)}
-}
-
-func opensContainer(text []byte) bool {
-	text = bytes.TrimLeft(text, " \t\r\n")
-	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
+	return &Document{json: view(repair(text))}
 }
 
 // Select returns the document with at least the selected parts. Callers must not change it.
@@ -81,60 +71,74 @@ func (d *Document) Select(selection *Selection) (any, error) {
 		return nil, nil
 	case d.decoded || d.err != nil:
 		return d.value, d.err
+	case selection.Whole || d.json[0] != '{':
+		value, err := decode(d.json)
+		d.value, d.decoded = value, err == nil
+		return value, err
 	}
-	root := gjson.Parse(view(d.json))
-	if !selection.Whole && root.IsObject() {
-		return pick(root, selection)
-	}
-	value, err := decode(root)
-	d.value, d.decoded = value, err == nil
-	return value, err
-}
-
-func pick(from gjson.Result, selection *Selection) (any, error) {
-	if selection.Whole || !from.IsObject() {
-		return decode(from)
-	}
-	// The last of two equal keys wins, so every field is visited.
-	found := make(map[string]gjson.Result, len(selection.Fields))
-	for key, field := range from.ForEach {
-		if name := unquote(key); selection.Fields[name] != nil {
-			found[name] = field
-		}
-	}
-	object := make(map[string]any, len(found))
-	for name, field := range found {
-		value, err := pick(field, selection.Fields[name])
-		if err != nil {
+	if d.members == nil {
+		if err := d.index(); err != nil {
 			return nil, err
 		}
-		object[name] = value
+	}
+	object := make(map[string]any, len(selection.Fields))
+	for name, part := range selection.Fields {
+		if field := d.field(name); field != nil {
+			value, err := field.Select(part)
+			if err != nil {
+				return nil, err
+			}
+			object[name] = value
+		}
 	}
 	return object, nil
 }
 
-func decode(from gjson.Result) (any, error) {
-	switch from.Type {
-	case gjson.Null:
-		return nil, nil
-	case gjson.True, gjson.False:
-		return from.Bool(), nil
-	case gjson.Number:
-		return json.Number(strings.Clone(from.Raw)), nil
-	case gjson.String:
-		return strings.Clone(unquote(from)), nil // A copy, so that keeping an ID does not keep the body.
-	default:
-		if len(from.Raw) > MaxValues {
-			if _, values := measure(from.Raw); values > MaxValues {
-				return nil, errTooManyValues
-			}
+func (d *Document) index() error {
+	members := make([]member, 0, 16)
+	for name, value := range gjson.Parse(d.json).ForEach {
+		if members = append(members, member{name: unquote(name), json: value.Raw}); len(members) > MaxValues {
+			return errTooManyValues
 		}
-		decoder := json.NewDecoder(strings.NewReader(from.Raw))
-		decoder.UseNumber()
-		var value any
-		err := decoder.Decode(&value)
-		return value, err
 	}
+	d.members = members
+	return nil
+}
+
+// field searches from the end, since the last of two equal keys wins.
+func (d *Document) field(name string) *Document {
+	for i := len(d.members) - 1; i >= 0; i-- {
+		if member := &d.members[i]; member.name == name {
+			if member.document == nil {
+				member.document = &Document{json: member.json}
+			}
+			return member.document
+		}
+	}
+	return nil
+}
+
+// decode copies what it returns, so that keeping an ID does not keep the body.
+func decode(text string) (any, error) {
+	switch text[0] {
+	case 'n':
+		return nil, nil
+	case 't', 'f':
+		return text == "true", nil
+	case '"':
+		return strings.Clone(unquote(gjson.Parse(text))), nil
+	}
+	if err := CheckLimits(text); err != nil {
+		return nil, err
+	}
+	if text[0] != '{' && text[0] != '[' {
+		return json.Number(strings.Clone(text)), nil
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	err := decoder.Decode(&value)
+	return value, err
 }
 
 // unquote leaves \u escapes to encoding/json, since gjson reads a lone surrogate differently.
@@ -147,28 +151,5 @@ func unquote(quoted gjson.Result) string {
 	return text
 }
 
-// measure returns the deepest nesting in JSON text, and about how many values it has.
-func measure(text string) (deepest, values int) {
-	depth, quoted := 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-			if c == '\\' {
-				i++
-			}
-		case c == '{' || c == '[':
-			depth++
-			deepest, values = max(deepest, depth), values+1
-		case c == '}' || c == ']':
-			depth--
-		case c == ',':
-			values++
-		}
-	}
-	return deepest, values
-}
-
 // view reads text without a copy. Nothing writes to a body once it has arrived.
-func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) } //nolint:gosec // See above.
+func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }

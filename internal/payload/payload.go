@@ -7,6 +7,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"unsafe"
 
 	"relay/internal/webhook"
 )
@@ -54,7 +55,14 @@ func (p *Payload) Unwrap(field string) {
 func (p *Payload) Value() (any, error) { return p.Document().Select(Everything) }
 
 // JSON returns the payload as valid JSON in UTF-8, and nil if it is not JSON.
-func (p *Payload) JSON() []byte { return p.Document().json }
+// Callers must not change it.
+func (p *Payload) JSON() []byte {
+	text := p.Document().json
+	if text == "" {
+		return nil
+	}
+	return unsafe.Slice(unsafe.StringData(text), len(text))
+}
 
 // Document returns the payload, for decoding in parts.
 func (p *Payload) Document() *Document {

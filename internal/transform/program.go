@@ -1,0 +1,210 @@
+// Package transform runs jq programs on payloads, within limits that no payload can pass.
+package transform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/itchyny/gojq"
+
+	"relay/internal/payload"
+)
+
+// The limits of one run of a program.
+const (
+	MaxTime        = time.Second
+	MaxOutputs     = 10_000
+	MaxOutputBytes = 32 << 20
+	// MaxMemory is how far the heap may grow while a program runs.
+	MaxMemory = 256 << 20
+)
+
+const eventVariable = "$event"
+
+// Program is a compiled jq program. It is safe for concurrent use.
+type Program struct {
+	text     string
+	query    *gojq.Query
+	warnings []string
+	// input and event are the parts of "." and of $event that the program can touch.
+	input, event *payload.Selection
+	// machines holds compiled copies: gojq writes to a program's constants
+	// when it deletes, so no two goroutines may run the same copy.
+	machines sync.Pool
+	lane     lane
+}
+
+// CompileError is a fault in the text of a program.
+type CompileError struct {
+	// Offset is the byte of the text at which the fault starts, from 0.
+	Offset  int
+	Message string
+}
+
+func (e *CompileError) Error() string { return e.Message }
+
+// Compile prepares a jq program. Its error is a [*CompileError].
+func Compile(text string) (*Program, error) {
+	query, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return build(text, query)
+}
+
+func parse(text string) (*gojq.Query, error) {
+	query, err := gojq.Parse(text)
+	if syntax, ok := errors.AsType[*gojq.ParseError](err); ok {
+		return nil, &CompileError{max(syntax.Offset-len(syntax.Token), 0), err.Error()}
+	}
+	return query, err
+}
+
+func build(text string, query *gojq.Query) (*Program, error) {
+	p := &Program{text: text, query: query, warnings: warnings(query), lane: make(lane, programSlots)}
+	p.input, p.event = reach(query)
+	addGuards(query)
+	m, err := newMachine(query)
+	if err != nil {
+		// The compiler gives no position, but ends its message with the name that it missed.
+		name, _, _ := strings.Cut(err.Error()[strings.LastIndex(err.Error(), " ")+1:], "/")
+		return nil, &CompileError{max(strings.Index(text, name), 0), err.Error()}
+	}
+	p.machines.Put(m)
+	return p, nil
+}
+
+// String returns the text of the program, and "" for a nil one.
+func (p *Program) String() string {
+	if p == nil {
+		return ""
+	}
+	return p.text
+}
+
+// Warnings returns what the program's author should know, a sentence each.
+func (p *Program) Warnings() []string { return p.warnings }
+
+// Input is what a program runs on. One goroutine uses it at a time.
+type Input struct {
+	// Payload is ".".
+	Payload *payload.Document
+	// Event returns $event with at least the selected parts. Without it, $event is null.
+	Event func(*payload.Selection) any
+	// Now is what `now` gives.
+	Now time.Time
+	// Budget, if set, is time that this run shares with others.
+	Budget *Budget
+}
+
+// Each calls visit with every output, and stops at the first error. An output
+// is valid only during its visit, and must not be changed. If ctx ends a run,
+// the error is that of ctx.
+func (p *Program) Each(ctx context.Context, in *Input, visit func(output any) error) (err error) {
+	m, pooled := p.machines.Get().(*machine)
+	if !pooled {
+		if m, err = newMachine(p.query); err != nil {
+			return err
+		}
+	}
+	m.now = in.Now
+	m.meter.start(ctx, p.lane, in.Budget)
+	defer func() {
+		m.meter.finish()
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("jq failed internally: %v", cause)
+		} else if len(m.patterns) <= maxCachedPatterns {
+			p.machines.Put(m)
+		}
+	}()
+
+	input, err := in.Payload.Select(p.input)
+	if err != nil {
+		return err
+	}
+	var event any
+	if p.event != nil && in.Event != nil {
+		event = in.Event(p.event)
+	}
+	m.meter.prepared()
+	return drain(m.code.RunWithContext(&m.meter, input, event), visit)
+}
+
+func drain(outputs gojq.Iter, visit func(any) error) error {
+	room := MaxOutputBytes
+	for count := 1; ; count++ {
+		output, more := outputs.Next()
+		if !more {
+			return nil
+		}
+		if err, failed := output.(error); failed {
+			return describe(err)
+		}
+		if count > MaxOutputs {
+			return errTooManyOutputs
+		}
+		if err := fit(output, &room, 0); err != nil {
+			return err
+		}
+		if err := visit(output); err != nil {
+			return err
+		}
+	}
+}
+
+// JSON returns every output as compact JSON, with sorted keys.
+func (p *Program) JSON(ctx context.Context, in *Input) ([][]byte, error) {
+	var outputs [][]byte
+	err := p.Each(ctx, in, func(output any) error {
+		outputs = append(outputs, Marshal(output))
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return outputs, nil
+}
+
+// One is [Program.Each] for a program that must give one output. None counts as null.
+func (p *Program) One(ctx context.Context, in *Input, visit func(output any) error) error {
+	visited := false
+	err := p.Each(ctx, in, func(output any) error {
+		if visited {
+			return errors.New("gave several values, where one is needed")
+		}
+		visited = true
+		return visit(output)
+	})
+	if err == nil && !visited {
+		return visit(nil)
+	}
+	return err
+}
+
+// Matches reports whether any output is true, as jq sees it: neither false nor null.
+func (p *Program) Matches(ctx context.Context, in *Input) (bool, error) {
+	matched, _, err := p.Judge(ctx, in)
+	return matched, err
+}
+
+var errDecided = errors.New("decided")
+
+// Judge is [Program.Matches], and also says what the program gave, without
+// quoting the payload: "true", "false", "null", "nothing", "a string" and so on.
+func (p *Program) Judge(ctx context.Context, in *Input) (matched bool, gave string, err error) {
+	gave = "nothing"
+	err = p.Each(ctx, in, func(output any) error {
+		if gave = Kind(output); output == nil || output == false {
+			return nil
+		}
+		return errDecided
+	})
+	if errors.Is(err, errDecided) {
+		return true, gave, nil
+	}
+	return false, gave, err
+}

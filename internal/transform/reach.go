@@ -1,0 +1,217 @@
+package transform
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/itchyny/gojq"
+
+	"relay/internal/payload"
+)
+
+type selection = payload.Selection
+
+var (
+	whole = payload.Everything
+	// kindOnly is enough to tell a value's type, and so whether it is true.
+	kindOnly = &selection{}
+)
+
+// reach works out which parts of "." and of $event can affect the outputs and
+// errors of a query. What it does not understand needs the whole value.
+func reach(query *gojq.Query) (input, event *selection) {
+	variables := demands{}
+	input = variables.query(query, whole)
+	return input, variables[eventVariable]
+}
+
+// demands holds what is needed of each variable. Its methods work backwards:
+// given what is needed of a node's outputs, they return what is needed of its input.
+type demands map[string]*selection
+
+func (d demands) query(q *gojq.Query, out *selection) *selection {
+	switch {
+	case q == nil:
+		return nil
+	case len(q.FuncDefs) > 0:
+		return d.opaque(q)
+	case q.Term != nil:
+		return d.term(q.Term, out)
+	}
+	switch q.Op {
+	case gojq.OpPipe:
+		right := d.query(q.Right, out)
+		switch {
+		case len(q.Patterns) == 0:
+			return d.query(q.Left, right)
+		case len(q.Patterns) == 1 && q.Patterns[0].Name != "":
+			return union(right, d.query(q.Left, d[q.Patterns[0].Name]))
+		}
+		d.opaque(q.Patterns)
+		return union(right, d.query(q.Left, whole))
+	case gojq.OpComma:
+		return union(d.query(q.Left, out), d.query(q.Right, out))
+	case gojq.OpAlt:
+		return union(d.query(q.Left, union(out, kindOnly)), d.query(q.Right, out))
+	case gojq.OpAnd, gojq.OpOr:
+		return union(d.query(q.Left, kindOnly), d.query(q.Right, kindOnly))
+	case gojq.OpAdd, gojq.OpSub, gojq.OpMul, gojq.OpDiv, gojq.OpMod,
+		gojq.OpEq, gojq.OpNe, gojq.OpGt, gojq.OpLt, gojq.OpGe, gojq.OpLe:
+		return d.all(q.Left, q.Right)
+	default:
+		d.all(q.Left, q.Right)
+		return whole
+	}
+}
+
+// all returns what the queries need when their whole outputs are needed.
+func (d demands) all(queries ...*gojq.Query) (in *selection) {
+	for _, q := range queries {
+		in = union(in, d.query(q, whole))
+	}
+	return in
+}
+
+func (d demands) term(t *gojq.Term, out *selection) *selection {
+	var keys *selection // A computed index reads the term's own input.
+	for i := len(t.SuffixList) - 1; i >= 0; i-- {
+		switch suffix := t.SuffixList[i]; {
+		case suffix.Index != nil:
+			out, keys = indexed(suffix.Index, out), union(keys, d.key(suffix.Index))
+		case suffix.Iter:
+			out = whole
+		}
+	}
+	return union(keys, d.bareTerm(t, out))
+}
+
+func (d demands) bareTerm(t *gojq.Term, out *selection) *selection {
+	switch t.Type {
+	case gojq.TermTypeNull, gojq.TermTypeTrue, gojq.TermTypeFalse, gojq.TermTypeNumber:
+		return nil
+	case gojq.TermTypeIdentity:
+		return out
+	case gojq.TermTypeIndex:
+		return union(indexed(t.Index, out), d.key(t.Index))
+	case gojq.TermTypeQuery:
+		return d.query(t.Query, out)
+	case gojq.TermTypeUnary:
+		return d.term(t.Unary.Term, whole)
+	case gojq.TermTypeArray:
+		return d.all(t.Array.Query)
+	case gojq.TermTypeObject:
+		return d.object(t.Object)
+	case gojq.TermTypeString, gojq.TermTypeFormat:
+		if t.Str == nil {
+			return whole
+		}
+		return d.text(t.Str)
+	case gojq.TermTypeIf:
+		return d.conditional(t.If, out)
+	case gojq.TermTypeTry:
+		d.query(t.Try.Catch, out) // Its input is the error.
+		return d.query(t.Try.Body, out)
+	case gojq.TermTypeFunc:
+		return d.call(t.Func, out)
+	default:
+		return d.opaque(t)
+	}
+}
+
+func indexed(index *gojq.Index, out *selection) *selection {
+	if name, ok := fieldName(index); ok {
+		return field(name, out)
+	}
+	return whole
+}
+
+func (d demands) key(index *gojq.Index) *selection {
+	return union(d.text(index.Str), d.all(index.Start, index.End))
+}
+
+func (d demands) text(s *gojq.String) *selection {
+	if s == nil {
+		return nil
+	}
+	return d.all(s.Queries...)
+}
+
+func (d demands) object(object *gojq.Object) (in *selection) {
+	for _, entry := range object.KeyVals {
+		in = union(in, union(d.text(entry.KeyString), d.all(entry.KeyQuery, entry.Val)))
+		switch {
+		case strings.HasPrefix(entry.Key, "$"):
+			d[entry.Key] = whole
+		case entry.Val != nil:
+		case entry.Key != "":
+			in = union(in, field(entry.Key, whole))
+		default:
+			in = union(in, indexed(&gojq.Index{Str: entry.KeyString}, whole))
+		}
+	}
+	return in
+}
+
+func (d demands) conditional(c *gojq.If, out *selection) *selection {
+	in := out
+	if c.Else != nil {
+		in = d.query(c.Else, out)
+	}
+	for _, branch := range append([]*gojq.IfElif{{Cond: c.Cond, Then: c.Then}}, c.Elif...) {
+		in = union(in, union(d.query(branch.Cond, kindOnly), d.query(branch.Then, out)))
+	}
+	return in
+}
+
+func (d demands) call(f *gojq.Func, out *selection) *selection {
+	if strings.HasPrefix(f.Name, "$") {
+		d[f.Name] = union(d[f.Name], out)
+		return nil
+	}
+	switch signature(f.Name, len(f.Args)) {
+	case "empty/0", "now/0":
+		return nil
+	case "not/0", "type/0":
+		return kindOnly
+	case "select/1":
+		return union(out, d.query(f.Args[0], kindOnly))
+	case "error/1", "first/1", "last/1", "isempty/1", "limit/2", "IN/2":
+		return d.all(f.Args...)
+	case "any/2", "all/2":
+		return d.query(f.Args[0], d.query(f.Args[1], kindOnly))
+	case "has/1":
+		if name, ok := literal(f.Args[0]); ok {
+			return field(name, kindOnly)
+		}
+	}
+	d.all(f.Args...)
+	return whole
+}
+
+// opaque needs all of the input, and all of each variable that node mentions.
+func (d demands) opaque(node any) *selection {
+	walk(node, func(f *gojq.Func) { d[f.Name] = whole })
+	walk(node, func(entry *gojq.ObjectKeyVal) { d[entry.Key] = whole })
+	return whole
+}
+
+func field(name string, of *selection) *selection {
+	return &selection{Fields: map[string]*selection{name: union(of, kindOnly)}}
+}
+
+func union(a, b *selection) *selection {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	case a.Whole || b.Whole:
+		return whole
+	}
+	fields := make(map[string]*selection, len(a.Fields)+len(b.Fields))
+	maps.Copy(fields, a.Fields)
+	for name, of := range b.Fields {
+		fields[name] = union(fields[name], of)
+	}
+	return &selection{Fields: fields}
+}

@@ -1,0 +1,135 @@
+package transform
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/itchyny/gojq"
+)
+
+// The meter acts only between instructions, and a payload can make a single
+// one allocate gigabytes, overflow the stack or run for hours. So each such
+// instruction is rewritten to pass its operands through a guard first.
+
+// guardedTarget checks the paths that A names, and then stands for A.
+const guardedTarget = `[try path(A) | _guard_path] as $_paths | A`
+
+// callGuards stand for a call, which is A.
+var callGuards = map[string]string{
+	"now/0":      `_arrival`,
+	"tojson/0":   `_guard_size | A`,
+	"tostring/0": `_guard_size | A`,
+	"format/1":   `_guard_size | A`,
+	"flatten/0":  `_guard_size | A`,
+	"flatten/1":  `_guard_size | A`,
+	"add/0":      `_guard_size | A`,
+	"fromjson/0": `_guard_json | A`,
+	"tonumber/0": `_guard_json | A`,
+	"explode/0":  `_guard_split("") as $_separator | A`,
+}
+
+// argumentGuards stand for the first argument of a call, which is A.
+var argumentGuards = map[string]string{
+	"setpath/2":  `A | _guard_path`,
+	"pick/1":     guardedTarget,
+	"join/1":     `_guard_join(A)`,
+	"split/1":    `_guard_split(A)`,
+	"contains/1": `_guard_search(A)`,
+	"inside/1":   `_guard_search(A)`,
+	"index/1":    `_guard_index(A)`,
+	"rindex/1":   `_guard_index(A)`,
+	"indices/1":  `_guard_index(A)`,
+	"test/1":     `_guard_pattern(A)`,
+	"test/2":     `_guard_pattern(A)`,
+	"sub/2":      `_guard_pattern(A)`,
+	"capture/1":  `_guard_pattern(A)`,
+	"match/1":    `_guard_pattern(A)`,
+	"capture/2":  `_guard_matches(A)`,
+	"match/2":    `_guard_matches(A)`,
+	"sub/3":      `_guard_matches(A)`,
+	"gsub/2":     `_guard_matches(A)`,
+	"gsub/3":     `_guard_matches(A)`,
+	"scan/1":     `_guard_matches(A)`,
+	"scan/2":     `_guard_matches(A)`,
+	"split/2":    `_guard_matches(A)`,
+	"splits/1":   `_guard_matches(A)`,
+	"splits/2":   `_guard_matches(A)`,
+}
+
+// operatorGuards stand for an operator, whose operands are A and B.
+var operatorGuards = map[gojq.Operator]string{
+	gojq.OpMul:       `_guard_multiply(A; B) | .[0] * .[1]`,
+	gojq.OpDiv:       `_guard_divide(A; B) | .[0] / .[1]`,
+	gojq.OpSub:       `_guard_subtract(A; B) | .[0] - .[1]`,
+	gojq.OpUpdateMul: `B as $_operand | A |= (_guard_multiply(.; $_operand) | .[0] * .[1])`,
+	gojq.OpUpdateDiv: `B as $_operand | A |= (_guard_divide(.; $_operand) | .[0] / .[1])`,
+	gojq.OpUpdateSub: `B as $_operand | A |= (_guard_subtract(.; $_operand) | .[0] - .[1])`,
+}
+
+var assignments = []gojq.Operator{
+	gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateSub,
+	gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt,
+}
+
+func addGuards(query *gojq.Query) {
+	builtinCalls(query, func(term *gojq.Term, called string) {
+		if template, ok := argumentGuards[called]; ok {
+			term.Func.Args[0] = fill(template, term.Func.Args[0])
+		} else if template, ok := callGuards[called]; ok {
+			wrap(term, len(term.SuffixList), template)
+		}
+	})
+	walk(query, func(term *gojq.Term) {
+		if term.Type == gojq.TermTypeFormat && term.Str == nil {
+			wrap(term, len(term.SuffixList), `_guard_size | A`)
+		}
+	})
+	walk(query, func(text *gojq.String) {
+		for i, part := range text.Queries {
+			if part.Term == nil || part.Term.Str == nil { // Else it is the text between two \(…).
+				text.Queries[i] = fill(`(A | _guard_size)`, part)
+			}
+		}
+	})
+	walk(query, func(q *gojq.Query) {
+		if slices.Contains(assignments, q.Op) && isComputed(q.Left) {
+			q.Left = fill(guardedTarget, q.Left)
+		}
+		if template, ok := operatorGuards[q.Op]; ok {
+			*q = gojq.Query{FuncDefs: q.FuncDefs, Term: fill("("+template+")", q.Left, q.Right).Term}
+		}
+	})
+}
+
+// isComputed reports whether the payload could choose an index in a path expression.
+func isComputed(path *gojq.Query) (computed bool) {
+	walk(path, func(*gojq.Func) { computed = true })
+	walk(path, func(index *gojq.Index) {
+		if _, named := fieldName(index); !named {
+			computed = true
+		}
+	})
+	return computed
+}
+
+const (
+	unguarded     = "%s is outside the limits on time and memory: a hostile payload could exhaust them"
+	noEnvironment = "%s is always empty: a jq program sees no environment"
+	localZone     = "%s uses the server's time zone, so another node or a replay may give another result"
+)
+
+var cautions = map[string]string{
+	"transpose/0": unguarded, "fromstream/1": unguarded, "jn/2": unguarded, "yn/2": unguarded,
+	"env/0": noEnvironment, "$ENV/0": noEnvironment,
+	"localtime/0": localZone, "strflocaltime/1": localZone,
+}
+
+func warnings(query *gojq.Query) (found []string) {
+	builtinCalls(query, func(term *gojq.Term, called string) {
+		if caution, ok := cautions[called]; ok {
+			found = append(found, fmt.Sprintf(caution, term.Func.Name))
+		}
+	})
+	slices.Sort(found)
+	return slices.Compact(found)
+}
