@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"net/url"
 	"strings"
@@ -41,18 +42,29 @@ func (twilioBody) bind(m *message) error {
 	return nil
 }
 
-// mailgunTolerance outlasts Mailgun's eight hours of retries, which may keep their first signature.
+// mailgunTolerance outlasts Mailgun's eight hours of retries, which are said to keep their first signature.
 const mailgunTolerance = 9 * time.Hour
+
+var errReusedToken = errors.New("reused token: this signature came before with another body")
 
 // oneBody accepts a token with one body only. Mailgun signs just a timestamp
 // and a token, so whoever saw one request could otherwise forge any event.
 type oneBody struct{ timestamp, token string }
 
 func (b oneBody) check(m *message) error {
-	// Joined as they are signed, so that moving the boundary makes no new token.
-	token := fingerprint([]byte(m.req.Source + "\x00" + m.field(b.timestamp) + m.field(b.token)))
-	if !usedTokens.claim(token, fingerprint(m.payload.Bytes())) {
-		return errors.New("reused token: this signature came before with another body")
+	// The value counts and not the bytes, since a retry may have a new multipart boundary.
+	value, err := m.payload.Value()
+	if err != nil {
+		return err
+	}
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	// Named as it is signed, so that moving a digit between the two fields makes no new token.
+	token := SHA256.mac(m.matched, []byte(m.field(b.timestamp)+m.field(b.token)))
+	if !usedTokens.claim(fingerprint(token), fingerprint(body)) {
+		return errReusedToken
 	}
 	return nil
 }

@@ -2,9 +2,13 @@ package provider
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/sjson"
 
 	"relay/internal/payload"
 	"relay/internal/webhook"
@@ -89,14 +93,18 @@ func togglePort(origin string) string {
 }
 
 func (m *message) query() url.Values {
-	values, _ := url.ParseQuery(m.req.Query) // the pairs that do parse are enough
+	values, _ := payload.ParseQuery(m.req.Query) // a query with too many fields counts as empty
 	return values
 }
 
 // value returns what the body holds at a dotted path, or nil. It reads the
 // value that rules see, so that a repeated key cannot show each a different body.
 func (m *message) value(path string) any {
-	root, err := m.payload.Value()
+	wanted := payload.Everything
+	for _, name := range slices.Backward(strings.Split(path, ".")) {
+		wanted = &payload.Selection{Fields: map[string]*payload.Selection{name: wanted}}
+	}
+	root, err := m.payload.Document().Select(wanted)
 	if err != nil {
 		return nil
 	}
@@ -128,9 +136,12 @@ func spell(value any) string {
 
 // setField writes value into the JSON body, and leaves its other bytes alone.
 func (m *message) setField(path string, value any) error {
-	body, err := setJSON(m.req.Body, path, value)
+	if m.payload.JSON() == nil || m.compressed() {
+		return fmt.Errorf("cannot set .%s: the body is not plain JSON", path)
+	}
+	body, err := sjson.SetBytes(m.payload.JSON(), path, value)
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot set .%s: %w", path, err)
 	}
 	m.req.Body = body
 	m.payload, err = payload.Of(m.req)

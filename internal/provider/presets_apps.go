@@ -49,13 +49,12 @@ var appPresets = map[string]Preset{
 		Type:    ".event_type",
 	},
 	"intercom": {
-		Title:   "Intercom",
-		Setup:   "In the Developer Hub, open the app's Webhooks, and enter the URL as the endpoint. The secret is the client secret under Basic information.",
-		Schemes: []Scheme{Signature{Algorithm: SHA1, Header: "X-Hub-Signature", Prefix: "sha1="}},
-		ID:      orHash(".id"),
-		Type:    ".topic",
-		Methods: []string{http.MethodPost, http.MethodHead},
-
+		Title:     "Intercom",
+		Setup:     "In the Developer Hub, open the app's Webhooks, and enter the URL as the endpoint. The secret is the client secret under Basic information.",
+		Schemes:   []Scheme{Signature{Algorithm: SHA1, Header: "X-Hub-Signature", Prefix: "sha1="}},
+		ID:        orHash(".id"),
+		Type:      ".topic",
+		Methods:   []string{http.MethodPost, http.MethodHead},
 		Handshake: headHandshake,
 	},
 	"zendesk": {

@@ -20,8 +20,8 @@ type proof struct {
 
 func newProof(removed []credential) []byte {
 	p := proof{Salt: rand.Text(), Hashes: map[string][]byte{}}
-	for _, c := range removed[:min(len(removed), maxProofs)] {
-		if !p.has(c.name) {
+	for _, c := range removed {
+		if !p.has(c.name) && len(p.Hashes) < maxProofs {
 			p.Hashes[c.name] = p.hash(c)
 		}
 	}

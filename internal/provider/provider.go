@@ -34,8 +34,6 @@ type absentError string
 
 func (e absentError) Error() string { return "missing " + string(e) }
 
-var errNoSecret = errors.New("the source has no secret")
-
 // check is a method with the secrets that fit it.
 type check struct {
 	method
@@ -119,7 +117,8 @@ func (p *Provider) Preset() Preset { return p.preset }
 func (p *Provider) Admit(req *webhook.Request, body *payload.Payload, base string) (*Reply, error) {
 	reply, err := p.judge(&message{req: req, payload: body, base: base})
 	removed := p.removeCredentials(req)
-	if err != nil {
+	// No secret can make a reused token good, and a later process would not know it.
+	if err != nil && !errors.Is(err, errReusedToken) {
 		req.Proof = newProof(removed)
 	}
 	return reply, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -88,6 +89,10 @@ func (s *signer) validate() error {
 		return fmt.Errorf("unknown encoding %q: use hex or base64", s.Encoding)
 	case s.Header == "" && s.field == "":
 		return errors.New("a signature needs the name of its header")
+	case strings.IndexAny(s.Prefix, dividers) == 0:
+		return errors.New("a prefix cannot start with a space, a comma or a semicolon")
+	case slices.Contains(s.text, textPart{"header", s.Header}):
+		return errors.New("the signed text cannot hold the signature's own header")
 	case s.binding == nil && !s.text.has("body", "body-or-payload"):
 		return errors.New("the signed text needs {body}, or anyone could change the body")
 	}

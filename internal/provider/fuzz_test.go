@@ -1,0 +1,82 @@
+package provider_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/provider"
+)
+
+// FuzzSignatureHeader gives every header parser the same text. Nothing made
+// without the secret may pass, and no reason may quote the secret.
+func FuzzSignatureHeader(f *testing.F) {
+	for _, seed := range []string{"t=1700000000,v1=00,v0=ff", "ts=1;h1=00;h1=", "v1,AAAA v1a,AA==", "sha256=", "v0=0", "Bearer x", ",; \t"} {
+		f.Add(seed, "1700000000")
+	}
+	headers := map[string][2]string{
+		"stripe": {"Stripe-Signature"}, "paddle": {"Paddle-Signature"}, "github": {"X-Hub-Signature-256"},
+		"pagerduty": {"X-Pagerduty-Signature"}, "twilio": {"X-Twilio-Signature"}, "strapi": {"Authorization"},
+		"svix":   {"Svix-Signature", "Svix-Timestamp"},
+		"slack":  {"X-Slack-Signature", "X-Slack-Request-Timestamp"},
+		"twitch": {"Twitch-Eventsub-Message-Signature", "Twitch-Eventsub-Message-Timestamp"},
+	}
+	providers := map[string]*provider.Provider{}
+	for name := range headers {
+		providers[name] = named(f, name, secret, otherSecret)
+	}
+	f.Fuzz(func(t *testing.T, signature, stamp string) {
+		for name, p := range providers {
+			req := post("{}")
+			req.Header[headers[name][0]], req.Header[headers[name][1]] = []string{signature}, []string{stamp}
+			err := verify(t, p, req)
+			require.Error(t, err, name)
+			require.NotContains(t, err.Error(), secret)
+			p.Forward(req, base, req.Method, service, time.Now())
+		}
+	})
+}
+
+// FuzzSignatureAmongOthers checks that items which a later version of a provider may add hide no good signature.
+func FuzzSignatureAmongOthers(f *testing.F) {
+	f.Add("v0=abc", "v2=,=")
+	p := named(f, "stripe", secret)
+	f.Fuzz(func(t *testing.T, before, after string) {
+		req := post("{}", "Stripe-Signature: t=1700000000,"+before+",v1="+hexMAC("1700000000.{}")+","+after)
+		req.ReceivedAt = noon
+		if err := verify(t, p, req); strings.Count(before, "v1=") < 16 {
+			require.NoError(t, err)
+		}
+	})
+}
+
+// FuzzSignedText checks that any template and prefix that load also verify what they sign.
+func FuzzSignedText(f *testing.F) {
+	f.Add("{timestamp}.{body}", "v1=", "{}")
+	f.Add("{{url}{header:a}{timestamp}{body}}", "v1,", "a=b")
+	f.Fuzz(func(t *testing.T, template, prefix, body string) {
+		scheme := provider.Signature{Header: "X-Sig", Prefix: prefix, Signed: template, Timestamp: &provider.Timestamp{Header: "X-Time"}}
+		if _, err := provider.New(custom(scheme), nil); err == nil {
+			p := build(t, custom(scheme), secret)
+			require.NoError(t, verify(t, p, signed(t, p, post(body))))
+		}
+	})
+}
+
+func BenchmarkAdmit(b *testing.B) {
+	for _, name := range []string{"github", "stripe"} {
+		p := named(b, name, secret)
+		req := signed(b, p, post(`{"id":"`+strings.Repeat("x", 1000)+`"}`, "User-Agent: test", "Accept: */*", "X-Github-Event: push"))
+		body := read(b, req)
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := p.Admit(req, body, base); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
