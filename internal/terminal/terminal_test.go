@@ -71,3 +71,11 @@ func TestShortenAndSpan(t *testing.T) {
 		require.Equal(t, want, Span(d))
 	}
 }
+
+func TestOutlineKeepsForeignLinesIndented(t *testing.T) {
+	t.Parallel()
+	var page Outline
+	page.Line(0, "Event %s", "a\nEvent forged")
+	page.Block(1, "one\r\ntwo\x1b")
+	require.Equal(t, "Event a\\nEvent forged\n  one\n  two\\u001b\n", page.String())
+}

@@ -1,0 +1,65 @@
+package history
+
+import "time"
+
+// Status is the state of the whole relay.
+type Status struct {
+	Destinations []Destination `json:"destinations"`
+	Sources      []Source      `json:"sources"`
+	Nodes        []Node        `json:"nodes"`
+	// RulesHash names the rules in force on the node that answered.
+	RulesHash string `json:"rules_hash"`
+	// RulesError says why that node could not load its rules file again, if it could not.
+	RulesError string `json:"rules_error"`
+}
+
+// DestinationState sums up a destination's health.
+type DestinationState string
+
+// The states of a destination. Where several hold, the first is given.
+const (
+	StateMissing DestinationState = "missing" // has deliveries, but is not in the rules
+	StatePaused  DestinationState = "paused"
+	StateDown    DestinationState = "down"
+	StateFailing DestinationState = "failing"
+	StateOK      DestinationState = "ok"
+)
+
+// Destination is a service and its queue.
+type Destination struct {
+	Name  string           `json:"name"`
+	State DestinationState `json:"state" jsonschema:"enum=missing,enum=paused,enum=down,enum=failing,enum=ok"`
+	// Address is the URL without anything that could be a secret.
+	Address string `json:"address"`
+	// Pending is the backlog, which includes Running.
+	Pending int64 `json:"pending"`
+	Running int64 `json:"running"`
+	Failed  int64 `json:"failed"`
+	// OldestPendingAt is when the oldest pending delivery was made.
+	OldestPendingAt time.Time `json:"oldest_pending_at,omitzero"`
+	// FailingSince is the time of the first failure after the last success.
+	FailingSince  time.Time `json:"failing_since,omitzero"`
+	LastProblem   string    `json:"last_problem"`
+	LastSuccessAt time.Time `json:"last_success_at,omitzero"`
+}
+
+// Source is a URL that a provider posts to.
+type Source struct {
+	Name           string    `json:"name"`
+	LastAcceptedAt time.Time `json:"last_accepted_at,omitzero"`
+	// Rejected counts the rejected requests that are kept.
+	Rejected int64 `json:"rejected"`
+	// PushedOut counts the rejected requests that newer ones have pushed out.
+	PushedOut int64 `json:"pushed_out"`
+	// LastRejection is the reason of the newest rejected request.
+	LastRejection string `json:"last_rejection"`
+}
+
+// Node is one running relay.
+type Node struct {
+	Name      string    `json:"name"`
+	Version   string    `json:"version"`
+	RulesHash string    `json:"rules_hash"`
+	StartedAt time.Time `json:"started_at"`
+	SeenAt    time.Time `json:"seen_at"`
+}

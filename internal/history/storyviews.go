@@ -1,0 +1,115 @@
+package history
+
+import (
+	"net/http"
+	"time"
+)
+
+// Story is all that is known about an ID.
+type Story struct {
+	// ID is the relay's ID for what was asked about.
+	ID string `json:"id"`
+	// Request is the request asked about, or else the first that carried the event.
+	Request RequestDetail `json:"request"`
+	// Events are those of a request, or the one asked about. Two sources may share a provider's ID.
+	Events []EventStory `json:"events"`
+	// MoreEvents counts the events of a large batch that are left out.
+	MoreEvents int `json:"more_events"`
+}
+
+// RequestDetail is a request with what it held.
+type RequestDetail struct {
+	Request
+	RemoteIP string `json:"remote_ip"`
+	// Path is what followed the source's own URL.
+	Path    string      `json:"path"`
+	Query   string      `json:"query"`
+	Headers http.Header `json:"headers,omitempty"`
+	Body    Content     `json:"body"`
+	// Erased says that the query, headers and body were removed for good.
+	Erased bool `json:"erased"`
+	// Next says what can be done about a request that has no events.
+	Next string `json:"next,omitempty"`
+}
+
+// EventStory is an event and what became of it.
+type EventStory struct {
+	Event
+	// Requests carried the event: the first, then the newest duplicates.
+	Requests []Request `json:"requests"`
+	// MoreRequests counts the duplicates that are left out.
+	MoreRequests int `json:"more_requests"`
+	// Payload is the event's own part of a batch, or else the request's body.
+	Payload Content `json:"payload"`
+	// Rules are the rules as they were when the event arrived.
+	Rules []Verdict `json:"rules"`
+	// Unexplained says why Rules is empty, if the rules could not be run again.
+	Unexplained string          `json:"unexplained,omitempty"`
+	Deliveries  []DeliveryStory `json:"deliveries"`
+	// MoreDeliveries counts the deliveries that are left out.
+	MoreDeliveries int `json:"more_deliveries"`
+}
+
+// Verdict says why a rule did or did not match an event.
+type Verdict struct {
+	Rule    string `json:"rule"`
+	Matched bool   `json:"matched"`
+	// Reason gives the condition that decided, and what it gave.
+	Reason string `json:"reason"`
+}
+
+// DeliveryStory is a delivery, what it sends and how it was answered.
+type DeliveryStory struct {
+	Delivery
+	// Sent is null when there is nothing to send.
+	Sent *Sent `json:"sent" jsonschema:"nullable"`
+	// History has the newest attempts, oldest first.
+	History []Attempt `json:"history"`
+	// Next says what happens next, or what can be done.
+	Next string `json:"next"`
+}
+
+// Sent is the part of an attempt that comes from the event and the rule. The
+// destination's own headers and query may hold secrets, and are left out.
+type Sent struct {
+	Method string `json:"method"`
+	// URL starts with the destination's address in today's rules.
+	URL string `json:"url"`
+	// Headers are those that the rule's request gave.
+	Headers http.Header `json:"headers,omitempty"`
+	// Unchanged says that the body is the provider's own.
+	Unchanged bool    `json:"unchanged"`
+	Body      Content `json:"body"`
+}
+
+// Attempt is one HTTP call of a delivery.
+type Attempt struct {
+	Number     int       `json:"number"`
+	StartedAt  time.Time `json:"started_at"`
+	DurationMS float64   `json:"duration_ms"`
+	// StatusCode is 0 when no answer came.
+	StatusCode int `json:"status_code"`
+	// Problem is "" after a success.
+	Problem string `json:"problem"`
+	// Answer is the start of the answer's body.
+	Answer string `json:"answer"`
+}
+
+// Content is the start of a [Body], as text.
+type Content struct {
+	Text        string `json:"text"`
+	ContentType string `json:"content_type"`
+	// Size is the length of the whole, in bytes.
+	Size      int  `json:"size"`
+	Truncated bool `json:"truncated"`
+	Redacted  bool `json:"redacted"`
+}
+
+// Body is a whole body as it may be shown: decompressed, and byte for byte
+// unless Redacted.
+type Body struct {
+	Data        []byte `json:"data"`
+	ContentType string `json:"content_type"`
+	// Redacted says that values are hidden, so that Data is not what travelled.
+	Redacted bool `json:"redacted"`
+}
