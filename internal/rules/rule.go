@@ -1,0 +1,73 @@
+package rules
+
+import (
+	"strings"
+	"time"
+
+	"relay/internal/backoff"
+	"relay/internal/transform"
+)
+
+// DefaultIDField is the key under which a transformed object keeps the event ID.
+const DefaultIDField = "event_id"
+
+// Rule says which events go where, in what shape. Each program may be nil.
+type Rule struct {
+	Name    string
+	Sources []string
+	// Events has patterns for the type, in which * matches any characters. With none, all types match.
+	Events []string
+	When   *transform.Program
+
+	Transform *transform.Program
+	// IDField is the key under which a transformed object gets the event ID, and "" to leave it out.
+	IDField string
+	// ContentType is that of a transformed body, and "" for JSON.
+	ContentType string
+	Request     *transform.Program
+	Order       *Order
+
+	// To names destinations.
+	To    []string
+	Retry backoff.Schedule
+}
+
+// Order makes the deliveries of a rule go one at a time for each key.
+type Order struct {
+	// Key is nil when the whole rule has one key.
+	Key *transform.Program
+	// Version is nil when arrival alone decides.
+	Version  *transform.Program
+	Debounce time.Duration
+}
+
+// takes reports whether patterns match an event's type or, with parents, what comes before its first dot.
+func takes(patterns []string, eventType string, parents bool) bool {
+	for _, pattern := range patterns {
+		if matchPattern(pattern, eventType) || parents && pattern == parentType(eventType) {
+			return true
+		}
+	}
+	return len(patterns) == 0
+}
+
+func parentType(eventType string) string {
+	parent, _, _ := strings.Cut(eventType, ".")
+	return parent
+}
+
+// matchPattern differs from path.Match, whose * stops at the slash in Shopify's "orders/create".
+func matchPattern(pattern, text string) bool {
+	piece, pattern, starred := strings.Cut(pattern, "*")
+	if !starred {
+		return piece == text
+	}
+	text, found := strings.CutPrefix(text, piece)
+	for found {
+		if piece, pattern, starred = strings.Cut(pattern, "*"); !starred {
+			return strings.HasSuffix(text, piece)
+		}
+		_, text, found = strings.Cut(text, piece)
+	}
+	return false
+}

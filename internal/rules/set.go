@@ -1,0 +1,121 @@
+// Package rules reads the rules file, and holds the one pure function of the
+// relay: an event goes in, and planned deliveries come out.
+package rules
+
+import (
+	"crypto/sha256"
+	"slices"
+	"strings"
+	"time"
+
+	"relay/internal/transform"
+)
+
+// Set is a loaded rules file. Once loaded it never changes, and is safe for concurrent use.
+type Set struct {
+	// Sources includes [NewsSource].
+	Sources      map[string]*Source
+	Destinations map[string]*Destination
+	// Rules are in the order of the file.
+	Rules []*Rule
+	// Hash names the text that the rules were loaded from.
+	Hash string
+	// Ruleset names what [Set.Conditions] returns.
+	Ruleset int64
+
+	byName map[string]*Rule
+	// byToken is keyed by a hash, so that the time of a look-up says nothing about a token.
+	byToken    map[[sha256.Size]byte]*Source
+	bySource   map[string]*ruleIndex
+	conditions []byte
+}
+
+// NewSet indexes the parts of a rules file, and adds [NewsSource] to them. The
+// caller has checked that names are unique, and that each one mentioned exists.
+func NewSet(sources []*Source, destinations []*Destination, rules []*Rule) *Set {
+	s := &Set{
+		Sources:      map[string]*Source{},
+		Destinations: map[string]*Destination{},
+		Rules:        rules,
+		byName:       map[string]*Rule{},
+		byToken:      map[[sha256.Size]byte]*Source{},
+		bySource:     map[string]*ruleIndex{},
+	}
+	for _, source := range append([]*Source{newsSource}, sources...) {
+		s.Sources[source.Name] = source
+		s.bySource[source.Name] = &ruleIndex{exact: map[string][]int{}}
+		if source.Token != "" {
+			s.byToken[sha256.Sum256([]byte(source.Token))] = source
+		}
+	}
+	for _, destination := range destinations {
+		s.Destinations[destination.Name] = destination
+	}
+	for position, rule := range rules {
+		s.byName[rule.Name] = rule
+		for _, name := range rule.Sources {
+			if index := s.bySource[name]; index != nil {
+				index.add(position, rule.Events)
+			}
+		}
+	}
+	return s
+}
+
+// newsSource reads a body such as {"id": "…", "type": "delivery.failed"}. News without an id is never a duplicate.
+var newsSource = &Source{
+	Name:   NewsSource,
+	ID:     mustCompile(".id // $event.id"),
+	Type:   mustCompile(".type"),
+	Dedupe: 24 * time.Hour,
+}
+
+func mustCompile(text string) *transform.Program {
+	program, err := transform.Compile(text)
+	if err != nil {
+		panic(err)
+	}
+	return program
+}
+
+// Rule returns the rule of that name, or nil.
+func (s *Set) Rule(name string) *Rule { return s.byName[name] }
+
+// SourceByToken returns the source that is served at /h/TOKEN, or nil.
+func (s *Set) SourceByToken(token string) *Source { return s.byToken[sha256.Sum256([]byte(token))] }
+
+// ruleIndex holds the positions of one source's rules, by the types that they may take.
+type ruleIndex struct {
+	exact map[string][]int
+	// open rules have a pattern with a *, or take every type.
+	open []int
+}
+
+func (x *ruleIndex) add(position int, patterns []string) {
+	if len(patterns) == 0 || strings.Contains(strings.Join(patterns, ""), "*") {
+		x.open = append(x.open, position)
+		return
+	}
+	for _, eventType := range patterns {
+		x.exact[eventType] = append(x.exact[eventType], position)
+	}
+}
+
+// candidates returns the positions of the rules that take a type from source, in order.
+func (s *Set) candidates(source *Source, eventType string) []int {
+	index := s.bySource[source.Name]
+	if index == nil {
+		return nil
+	}
+	positions := slices.Clone(index.exact[eventType])
+	if source.TypeParents {
+		positions = append(positions, index.exact[parentType(eventType)]...)
+	}
+	for _, position := range index.open {
+		if takes(s.Rules[position].Events, eventType, source.TypeParents) {
+			positions = append(positions, position)
+		}
+	}
+	slices.Sort(positions)
+	return slices.Compact(positions)
+}

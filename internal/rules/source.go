@@ -1,0 +1,58 @@
+package rules
+
+import (
+	"net/netip"
+	"time"
+
+	"relay/internal/provider"
+	"relay/internal/transform"
+	"relay/internal/webhook"
+)
+
+// NewsSource names the built-in source of the relay's own news. It has no URL.
+const NewsSource = "relay"
+
+// Source is a URL that one provider posts to.
+type Source struct {
+	Name string
+	// Token, if set, puts the source at /h/TOKEN instead of /hooks/NAME.
+	Token webhook.Secret
+	// Provider is nil only for [NewsSource].
+	Provider *provider.Provider
+	Methods  []string
+	// AllowIPs is empty when any address may send.
+	AllowIPs []netip.Prefix
+	// Reply is nil unless the rules replace the provider's.
+	Reply *provider.Reply
+	// ForwardHeaders has canonical names.
+	ForwardHeaders []string
+	// ExpectEvery is how long a silence may last, and 0 for any time.
+	ExpectEvery time.Duration
+
+	// ID gives an event's ID. Without it each event gets a fresh one, and none is a duplicate.
+	ID *transform.Program
+	// Dedupe is how long an ID stays claimed.
+	Dedupe time.Duration
+	// Type gives an event's type. Without it the type is "".
+	Type *transform.Program
+	// TypeParents lets a rule for "issues" match the type "issues.opened".
+	TypeParents bool
+	// Split gives the items of a batch. Without it a request is one event.
+	Split *transform.Program
+	// Unwrap names a form field whose JSON stands for the whole form.
+	Unwrap string
+	// Redactor is nil when nothing is hidden.
+	Redactor *transform.Redactor
+}
+
+// Base returns the path of the source's own URL, which may hold its token,
+// and "" for [NewsSource].
+func (s *Source) Base() string {
+	switch {
+	case s.Name == NewsSource:
+		return ""
+	case s.Token != "":
+		return "/h/" + string(s.Token)
+	}
+	return "/hooks/" + s.Name
+}

@@ -1,0 +1,131 @@
+package transform
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/itchyny/gojq"
+
+	"relay/internal/payload"
+)
+
+// Redactor finds the values that must be hidden wherever a payload is shown.
+// It is safe for concurrent use. A nil Redactor hides nothing.
+type Redactor struct {
+	// finders each give an array of the values that one path names.
+	finders []*Program
+}
+
+// NewRedactor compiles jq paths such as ".card.number" or ".users[].email".
+// With none it returns nil. Its error is a [*CompileError] for the first bad one.
+func NewRedactor(paths ...string) (*Redactor, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	r := &Redactor{}
+	for _, path := range paths {
+		query, err := parse(path)
+		if err != nil {
+			return nil, err
+		}
+		walk(query, skipAbsentLists)
+		finder, err := build(path, fill(`[path(A) as $path | getpath($path)]`, query))
+		if err != nil {
+			return nil, err
+		}
+		_, err = finder.JSON(context.Background(), &Input{Payload: payload.Decoded(nil)})
+		if err != nil && strings.HasPrefix(err.Error(), "invalid path") {
+			return nil, &CompileError{Message: "not a path, such as .card.number or .users[].email"}
+		}
+		r.finders = append(r.finders, finder)
+	}
+	return r, nil
+}
+
+// skipAbsentLists makes `.users[]` name nothing, rather than fail, in a payload without users.
+func skipAbsentLists(term *gojq.Term) {
+	for keep := len(term.SuffixList); keep > 0; keep-- {
+		if term.SuffixList[len(term.SuffixList)-keep].Iter {
+			wrap(term, keep, `A | values`)
+		}
+	}
+}
+
+// Paths returns what the redactor was made from.
+func (r *Redactor) Paths() (paths []string) {
+	if r != nil {
+		for _, finder := range r.finders {
+			paths = append(paths, finder.text)
+		}
+	}
+	return paths
+}
+
+// Mask returns what hides the redacted values of one request. A path may be
+// written for the whole body or for the items of a batch. Where one can be
+// followed in neither, or the body is mere text, the mask hides everything.
+func (r *Redactor) Mask(ctx context.Context, body *payload.Document, items ...*payload.Document) *Mask {
+	if r == nil {
+		return nil
+	}
+	root, err := body.Select(kindOnly)
+	if text, isText := root.(string); err != nil || text != "" {
+		return HideAll
+	} else if isText {
+		return nil
+	}
+
+	secrets, budget := secrets{}, &Budget{Left: longestWait}
+	for _, finder := range r.finders {
+		search := func(document *payload.Document) (found, failed bool) {
+			err := finder.One(ctx, &Input{Payload: document, Budget: budget}, func(values any) error {
+				found = secrets.collect(values)
+				return nil
+			})
+			return found, err != nil
+		}
+		inBody, bodyFailed := search(body)
+		inItems, failures := false, 0
+		for _, item := range items {
+			found, failed := search(item)
+			if inItems = inItems || found; failed {
+				failures++
+			}
+		}
+		// A path for the body may well fail on every item, but not on just some.
+		forItems := inItems && failures == 0
+		forBody := !bodyFailed && (inBody || failures == 0 || failures == len(items) && isList(root))
+		if !forItems && !forBody || budget.Spent() {
+			return HideAll
+		}
+	}
+	return newMask(secrets)
+}
+
+func isList(value any) bool {
+	_, ok := value.([]any)
+	return ok
+}
+
+// secrets holds the text of each redacted string, number and boolean.
+type secrets map[string]bool
+
+// collect adds every scalar inside value, and reports whether there was one.
+func (s secrets) collect(value any) (found bool) {
+	switch value := value.(type) {
+	case []any:
+		for element := range slices.Values(value) {
+			found = s.collect(element) || found
+		}
+	case map[string]any:
+		for _, field := range value {
+			found = s.collect(field) || found
+		}
+	default:
+		if text, ok := Scalar(value); ok && text != "" {
+			s[text], found = true, true
+		}
+	}
+	return found
+}
