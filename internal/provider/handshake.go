@@ -9,7 +9,7 @@ import (
 
 // Handshake is a request by which a provider tests the URL. The relay answers it itself.
 type Handshake struct {
-	// Description says how the request looks, in Markdown.
+	// Description says how the request looks.
 	Description string
 	// NeedsToken says that it checks [Preset.VerifyToken].
 	NeedsToken bool
@@ -34,7 +34,7 @@ func echo(text string) *Reply {
 var emptyOK = &Reply{Status: http.StatusOK}
 
 var slackHandshake = &Handshake{
-	Description: "`url_verification`",
+	Description: "url_verification",
 	signed:      true,
 	answer: func(m *message, _ *Provider) (*Reply, error) {
 		if m.field("type") != "url_verification" {
@@ -45,7 +45,7 @@ var slackHandshake = &Handshake{
 }
 
 var twitchHandshake = &Handshake{
-	Description: "`webhook_callback_verification`",
+	Description: "webhook_callback_verification",
 	signed:      true,
 	answer: func(m *message, _ *Provider) (*Reply, error) {
 		if m.header("Twitch-Eventsub-Message-Type") != "webhook_callback_verification" || m.value("challenge") == nil {
@@ -57,7 +57,7 @@ var twitchHandshake = &Handshake{
 
 // zoomHandshake must be signed: its answer is an HMAC of the caller's text under the signing key.
 var zoomHandshake = &Handshake{
-	Description: "`endpoint.url_validation`",
+	Description: "endpoint.url_validation",
 	signed:      true,
 	answer: func(m *message, _ *Provider) (*Reply, error) {
 		if m.field("event") != "endpoint.url_validation" {
@@ -104,7 +104,7 @@ var discordReply = &Reply{
 }
 
 var metaHandshake = &Handshake{
-	Description: "a GET with `hub.challenge`, checked against the source's `verify_token`",
+	Description: "a GET with hub.challenge, checked against the source's verify_token",
 	NeedsToken:  true,
 	answer: func(m *message, p *Provider) (*Reply, error) {
 		if m.req.Method != http.MethodGet {
@@ -124,7 +124,7 @@ var metaHandshake = &Handshake{
 }
 
 var graphHandshake = &Handshake{
-	Description: "a request with `validationToken`",
+	Description: "a request with validationToken",
 	answer: func(m *message, _ *Provider) (*Reply, error) {
 		if token := m.query().Get("validationToken"); token != "" && m.value("value") == nil {
 			return echo(token), nil
@@ -136,7 +136,7 @@ var graphHandshake = &Handshake{
 var wooPing = regexp.MustCompile(`^webhook_id=\d+$`)
 
 var wooHandshake = &Handshake{
-	Description: "the unsigned `webhook_id=` ping",
+	Description: "the unsigned webhook_id= ping",
 	answer: func(m *message, _ *Provider) (*Reply, error) {
 		if wooPing.Match(m.req.Body) {
 			return emptyOK, nil

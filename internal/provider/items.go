@@ -37,7 +37,7 @@ var adyenItems = eachItem{
 }
 
 func (e eachItem) String() string {
-	return fmt.Sprintf("%s in each item's `%s`", e.what, e.name())
+	return fmt.Sprintf("%s in each item's %s", e.what, e.name())
 }
 
 func (e eachItem) name() string { return e.field[strings.LastIndex(e.field, ".")+1:] }

@@ -4,6 +4,7 @@
 package provider
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -60,9 +61,16 @@ type Reply struct {
 	instead func(*message) *Reply
 }
 
+// aliases are other names that people give to presets.
+var aliases = map[string]string{
+	"graph": "microsoft-graph", "msgraph": "microsoft-graph", "microsoftgraph": "microsoft-graph",
+	"lemon-squeezy": "lemonsqueezy", "standardwebhooks": "standard-webhooks", "whatsapp": "meta",
+}
+
 // Lookup returns the preset of that name, in any letter case.
 func Lookup(name string) (Preset, bool) {
 	name = strings.ToLower(name)
+	name = cmp.Or(aliases[name], name)
 	preset, ok := presets[name]
 	preset.Name = name
 	return preset, ok

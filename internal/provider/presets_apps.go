@@ -26,7 +26,7 @@ var appPresets = map[string]Preset{
 		}},
 		Split: "arrays[]",
 		// eventId is not unique, and attemptNumber rises on a retry.
-		ID:      `if type == "array" then map(del(.attemptNumber)) else del(.attemptNumber) end | tojson`,
+		ID:      `if type == "array" then map(del(.attemptNumber)) else del(.attemptNumber) end | tojson | sha256`,
 		Type:    ".subscriptionType?",
 		Headers: []string{"X-Hubspot-*"},
 	},

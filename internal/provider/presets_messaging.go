@@ -7,16 +7,22 @@ import (
 
 // metaSplit gives each message, status or change in an envelope of its own, so
 // that code written for Meta's shape still reads it.
-const metaSplit = `def each($list): if (.[$list] | type == "array" and length > 0) then .[$list] = (.[$list][] | [.]) else empty end;
-def only($lists): . as $all | [$lists[] as $list | $all | delpaths([$lists[] | select(. != $list) | [.]]) | each($list)] | if . == [] then $all else .[] end;
-each("entry")
-| .entry[0] = (.entry[0] | only(["changes", "messaging", "standby"]))
+const metaSplit = `def lists($names): [$names[] as $name | select(.[$name] | type == "array" and length > 0) | $name];
+def singly($names): lists($names) as $found | if $found == [] then . else
+  delpaths([$found[] | [.]]) as $rest | $found[] as $name | $rest + {($name): (.[$name][] | [.])} end;
+def by_contact: (reduce (.contacts[]? | select(.wa_id | strings)) as $c ({}; . + {($c.wa_id): $c})) as $contacts
+  | singly(["messages", "statuses"])
+  | $contacts[.messages[0].from // .statuses[0].recipient_id // ""] as $own | if $own then .contacts = [$own] end;
+singly(["entry"])
+| .entry[0] = (.entry[0] | singly(["changes", "messaging", "standby"]))
 | if (.entry[0].changes[0].value | type) == "object"
-  then .entry[0].changes[0].value = (.entry[0].changes[0].value | only(["messages", "statuses"])) end`
+  then .entry[0].changes[0].value = (.entry[0].changes[0].value | by_contact) end`
 
 // metaID trusts an ID only in an envelope of one item, so that it is right with "split: false" too.
-const metaID = `[.entry[]?.changes[]?.value | (.messages?, .statuses? | arrays)[] // {}]
-| if length == 1 and .[0].id then .[0] | [.id, .status, .recipient_id, .recipient_participant_id | values] | join(":") else $event.hash end`
+const metaID = `[.entry[]? | (.changes[]?.value | (.messages?, .statuses? | arrays)[] // {}),
+  (.messaging[]? | {id: .message.mid, status: .timestamp})]
+| if length == 1 and .[0].id
+  then .[0] | [.id, .status, .recipient_id, .recipient_participant_id | values] | join(":") else $event.hash end`
 
 // messagingPresets are for chat, mail, calls and video.
 var messagingPresets = map[string]Preset{
@@ -112,12 +118,16 @@ var messagingPresets = map[string]Preset{
 		Type:  ".event?",
 	},
 	"mailgun": {
-		Title:   "Mailgun",
-		Setup:   "Open Send > Webhooks, and add the URL for each kind of event. The secret is the HTTP webhook signing key.",
-		Schemes: []Scheme{mailgunSignature("signature.", "signature"), mailgunSignature("signature.", "parent-signature"), mailgunSignature("", "signature")},
-		ID:      joinedID(`."event-data".id`, `."event-data".timestamp`),
-		Type:    `."event-data".event`,
-		Redact:  []string{".signature", ".token"},
+		Title: "Mailgun",
+		Setup: "Open Send > Webhooks, and add the URL for each kind of event. The secret is the HTTP webhook signing key.",
+		Schemes: []Scheme{
+			mailgunSignature("signature.", "signature"),
+			mailgunSignature("signature.", "parent-signature"),
+			mailgunSignature("", "signature"),
+		},
+		ID:     joinedID(`."event-data".id`, `."event-data".timestamp`),
+		Type:   `."event-data".event`,
+		Redact: []string{".signature", ".token"},
 	},
 	"resend": standard("Resend", "Svix", "Webhook", "Open Webhooks > Add Webhook, and enter the URL. The secret is its signing secret (whsec_...)."),
 }

@@ -13,7 +13,7 @@ import (
 // Scheme is one way in which a sender proves who it is: a [Signature], a
 // [Token], or one that a single preset needs.
 type Scheme interface {
-	// String describes the scheme in a few words of Markdown.
+	// String describes the scheme in a few words.
 	String() string
 	// prepare checks the scheme's settings and returns it ready for use.
 	prepare() (method, error)

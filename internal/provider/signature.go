@@ -51,9 +51,9 @@ func (s Signature) String() string {
 	if !s.Algorithm.public() {
 		algorithm = "HMAC-" + strings.ToUpper(string(cmp.Or(s.Algorithm, SHA256)))
 	}
-	description := fmt.Sprintf("%s in `%s`", algorithm, cmp.Or(s.Header, "."+s.field))
+	description := fmt.Sprintf("%s in %s", algorithm, cmp.Or(s.Header, "."+s.field))
 	if s.Timestamp != nil && s.Timestamp.Tolerance > 0 {
-		description += fmt.Sprintf(", at most %g min old", s.Timestamp.Tolerance.Minutes())
+		description += ", at most " + shortDuration(s.Timestamp.Tolerance) + " old"
 	}
 	return description
 }

@@ -25,9 +25,9 @@ var (
 
 func (t Token) String() string {
 	if t.kind != "" {
-		return fmt.Sprintf("the secret in `%s: %s`", t.Header, t.kind)
+		return fmt.Sprintf("the secret in %s: %s", t.Header, t.kind)
 	}
-	return fmt.Sprintf("the secret in `%s`", t.Header)
+	return fmt.Sprintf("the secret in %s", t.Header)
 }
 
 func (t Token) prepare() (method, error) {

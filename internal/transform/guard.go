@@ -46,6 +46,7 @@ func newMachine(query *gojq.Query) (*machine, error) {
 	m.code, err = gojq.Compile(query,
 		gojq.WithVariables([]string{eventVariable}),
 		gojq.WithFunction("_arrival", 0, 0, func(any, []any) any { return float64(m.now.UnixMicro()) / 1e6 }),
+		gojq.WithFunction("sha256", 0, 0, sha256Hex),
 		inputGuard("_guard_size", checkSize),
 		inputGuard("_guard_json", checkJSON),
 		inputGuard("_guard_path", checkPath),
