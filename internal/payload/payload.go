@@ -18,6 +18,8 @@ type Payload struct {
 	contentType string
 	wrapper     string
 
+	// load is nil once body is there.
+	load func() []byte
 	// document is nil until the body has been read.
 	document *Document
 }
@@ -32,13 +34,30 @@ func New(header http.Header, body []byte, maxBytes int64) (*Payload, error) {
 	return &Payload{body: body, contentType: header.Get("Content-Type")}, nil
 }
 
-// Of is [New] for a stored request, which has passed the limit already.
+// Deferred returns a payload whose decompressed body comes from load, which is
+// called when the body is first needed, if ever.
+func Deferred(header http.Header, load func() []byte) *Payload {
+	return &Payload{load: load, contentType: header.Get("Content-Type")}
+}
+
+// maxRejected bounds a rejected body, which is stored without being decompressed.
+const maxRejected = 64 << 20
+
+// Of is [New] for a stored request. Unless it was rejected, it has passed the limit already.
 func Of(req *webhook.Request) (*Payload, error) {
+	if req.Status == webhook.Rejected {
+		return New(req.Header, req.Body, max(maxRejected, int64(len(req.Body))))
+	}
 	return New(req.Header, req.Body, math.MaxInt64-1)
 }
 
 // Bytes returns the decompressed body.
-func (p *Payload) Bytes() []byte { return p.body }
+func (p *Payload) Bytes() []byte {
+	if p.load != nil {
+		p.body, p.load = p.load(), nil
+	}
+	return p.body
+}
 
 // Unwrap makes the JSON in the given field stand for the payload, if the body
 // is a form with such a field. With "" the form stands for itself.
@@ -74,7 +93,7 @@ func (p *Payload) Document() *Document {
 
 func (p *Payload) read() *Document {
 	kind := parseMediaType(p.contentType)
-	text := toUTF8(p.body, kind.charset)
+	text := toUTF8(p.Bytes(), kind.charset)
 	if document := parseJSON(text); document != nil {
 		return document
 	}
@@ -98,12 +117,12 @@ func (p *Payload) read() *Document {
 func (p *Payload) Form() (url.Values, error) {
 	switch kind := parseMediaType(p.contentType); kind.name {
 	case "application/x-www-form-urlencoded":
-		if start := bytes.TrimLeft(p.body, "\ufeff \t\r\n"); len(start) > 0 && bytes.ContainsAny(start[:1], "{[<") {
+		if start := bytes.TrimLeft(p.Bytes(), "\ufeff \t\r\n"); len(start) > 0 && bytes.ContainsAny(start[:1], "{[<") {
 			return nil, nil
 		}
-		return parseForm(string(bytes.TrimRight(bytes.TrimPrefix(p.body, utf8Mark), "\r\n")), kind.charset)
+		return parseForm(string(bytes.TrimRight(bytes.TrimPrefix(p.Bytes(), utf8Mark), "\r\n")), kind.charset)
 	case "multipart/form-data":
-		return parseMultipart(p.body, kind.boundary)
+		return parseMultipart(p.Bytes(), kind.boundary)
 	}
 	return nil, nil
 }
