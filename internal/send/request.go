@@ -1,0 +1,137 @@
+package send
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"relay/internal/rules"
+	"relay/internal/webhook"
+)
+
+var (
+	unshaped     = &webhook.Shape{}
+	ownUserAgent = []string{"relay"}
+	// connectionHeaders belong to one hop. Neither a sender nor a payload may set them.
+	connectionHeaders = []string{
+		"Connection", "Content-Length", "Expect", "Host", "Keep-Alive", "Proxy-Authorization",
+		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+	}
+)
+
+// newRequest builds an attempt in layers, each of which wins over those before:
+// what the provider sent, the rule's request, the destination, the relay.
+// Header values are shared with those layers, and must not be changed in place.
+func newRequest(ctx context.Context, parcel *webhook.Parcel, to *rules.Destination, from *rules.Source) (*http.Request, error) {
+	shape := cmp.Or(parcel.Shape, unshaped)
+	method, query, body := http.MethodPost, "", shape.Body
+	if !shape.Replaced {
+		method, query, body = parcel.Request.Method, parcel.Request.Query, parcel.Request.Body
+	}
+	// A bytes.Reader lets net/http send again when a kept connection turns out
+	// to be dead, which the Idempotency-Key makes safe.
+	req, err := http.NewRequestWithContext(ctx, cmp.Or(shape.Method, method), "", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	*req.URL = target(to.URL, shape, query)
+
+	now := time.Now()
+	header := make(http.Header, 16)
+	header["User-Agent"] = ownUserAgent
+	if !shape.Replaced {
+		forward(header, parcel.Request, from, req, now)
+	}
+	if shape.ContentType != "" {
+		header["Content-Type"] = []string{shape.ContentType}
+	}
+	for name, values := range shape.Header {
+		header[http.CanonicalHeaderKey(name)] = values
+	}
+	for _, name := range connectionHeaders {
+		delete(header, name)
+	}
+
+	req.Header = header
+	if user := to.URL.User; user != nil {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
+	}
+	maps.Copy(header, to.Header)
+	req.Host = header.Get("Host")
+	stamp(header, parcel, to.SigningKeys, body, now)
+	return req, nil
+}
+
+// forward adds the headers that travel with an unchanged body.
+func forward(header http.Header, arrived *webhook.Request, from *rules.Source, req *http.Request, now time.Time) {
+	for name, values := range arrived.Header {
+		if name == "User-Agent" || strings.HasPrefix(name, "Content-") {
+			header[name] = values
+		}
+	}
+	if from == nil || from.Provider == nil {
+		return
+	}
+	for _, name := range from.ForwardHeaders {
+		if values, ok := arrived.Header[name]; ok {
+			header[name] = values
+		}
+	}
+	maps.Copy(header, from.Provider.Forward(arrived, from.Base(), req.Method, req.URL.String(), now))
+}
+
+// target returns the URL of an attempt, without a user, which travels as a header.
+func target(destination *url.URL, shape *webhook.Shape, forwardedQuery string) url.URL {
+	u := *destination
+	u.User, u.Fragment, u.RawFragment = nil, "", ""
+	if len(shape.Path) > 0 {
+		escaped := strings.TrimSuffix(u.EscapedPath(), "/")
+		for _, segment := range shape.Path {
+			escaped += "/" + url.PathEscape(segment)
+		}
+		u.RawPath = escaped
+		u.Path, _ = url.PathUnescape(escaped) // escaped just above
+	}
+	if u.Path == "" {
+		u.Path = "/" // as the service will see it, for signatures over the URL
+	}
+	u.RawQuery = addQuery(addQuery(u.RawQuery, url.Values(shape.Query).Encode()), forwardedQuery)
+	return u
+}
+
+// addQuery appends the pairs of more whose names are not in query. All keep their order and spelling.
+func addQuery(query, more string) string {
+	if query == "" || more == "" {
+		return query + more
+	}
+	taken := map[string]bool{}
+	for pair := range strings.SplitSeq(query, "&") {
+		taken[queryName(pair)] = true
+	}
+	pairs := []string{query}
+nextPair:
+	for pair := range strings.SplitSeq(more, "&") {
+		// Some services split at ";" too.
+		for part := range strings.SplitSeq(pair, ";") {
+			if taken[queryName(part)] {
+				continue nextPair
+			}
+		}
+		pairs = append(pairs, pair)
+	}
+	return strings.Join(pairs, "&")
+}
+
+func queryName(pair string) string {
+	name, _, _ := strings.Cut(pair, "=")
+	if plain, err := url.QueryUnescape(name); err == nil {
+		return plain
+	}
+	return name
+}
