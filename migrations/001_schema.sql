@@ -1,5 +1,6 @@
 -- Times and durations are microseconds, with 0 for none.
 -- IDs come from one sequence: see webhook.ID.
+-- A comment that starts with a database's name is SQL for that database alone.
 
 -- One row. Every write transaction takes its turn here.
 CREATE TABLE writer (
@@ -20,6 +21,8 @@ CREATE TABLE requests (
     head        bytea, -- origin, address, path, query and headers; null once erased
     body        bytea  -- compressed
 );
+-- Bodies come compressed, and most then fit in their row.
+/* postgres: ALTER TABLE requests ALTER body SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160); */
 CREATE INDEX requests_by_source ON requests (source, id);
 CREATE INDEX requests_not_accepted ON requests (status, source, id) WHERE status <> 'accepted';
 
@@ -88,9 +91,12 @@ CREATE INDEX deliveries_blocked ON deliveries (order_key, event, id) WHERE stage
 -- What a transform, a split or `request` made of a delivery.
 CREATE TABLE shapes (
     delivery bigint PRIMARY KEY,
+    size     bigint NOT NULL,
     head     bytea NOT NULL, -- JSON of webhook.Shape
     body     bytea           -- compressed
 );
+
+/* postgres: ALTER TABLE shapes ALTER body SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160); */
 
 CREATE TABLE attempts (
     delivery    bigint NOT NULL,
@@ -106,6 +112,7 @@ CREATE TABLE attempts (
 -- The columns are the fields of store.Destination.
 CREATE TABLE destinations (
     name          text PRIMARY KEY,
+    turn          bigint NOT NULL, -- of the last change, so that nodes reread only what changed
     paused        boolean NOT NULL,
     pending       bigint NOT NULL,
     running       bigint NOT NULL,
@@ -124,8 +131,7 @@ CREATE TABLE destinations (
 CREATE TABLE order_keys (
     key           text PRIMARY KEY,
     head          bigint NOT NULL, -- the delivery whose turn it is
-    blocked       bigint NOT NULL, -- how many wait behind it
-    blocked_from  bigint NOT NULL, -- no blocked delivery has an earlier event
+    blocked_from  bigint NOT NULL, -- no delivery behind it has an earlier event; 0 if none waits
     mark_version  text NOT NULL,   -- the newest version attempted,
     mark_event    bigint NOT NULL, -- and its event
     unsent_since  bigint NOT NULL, -- when debouncing began

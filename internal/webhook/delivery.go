@@ -44,7 +44,7 @@ type Delivery struct {
 	Reason string
 	// Shaped says that a [Shape] is stored with the delivery.
 	Shaped bool
-	// Unevaluated says that its rule failed in jq, so that there is nothing to send yet.
+	// Unevaluated says that its rule failed in jq or gave no output, so that there is nothing to send.
 	Unevaluated bool
 
 	Stage Stage

@@ -1,0 +1,76 @@
+package db
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Bulk is a write of many rows: one statement over arrays on PostgreSQL, and a
+// cached statement for each row on SQLite.
+//
+// Its columns are listed as in "id bigint, name text". A value must be an
+// int64, string, bool or []byte, for a bigint, text, boolean or bytea.
+type Bulk struct {
+	sqlite, postgres string
+	types            []string
+}
+
+// Insert describes an INSERT. The suffix may be an ON CONFLICT clause.
+func Insert(table, columns, suffix string) *Bulk {
+	names, types := splitColumns(columns)
+	head := fmt.Sprintf("INSERT INTO %s (%s)", table, strings.Join(names, ", "))
+	return &Bulk{
+		sqlite:   fmt.Sprintf("%s VALUES (?%s) %s", head, strings.Repeat(", ?", len(names)-1), suffix),
+		postgres: fmt.Sprintf("%s SELECT * FROM %s %s", head, unnest(types), suffix),
+		types:    types,
+	}
+}
+
+// Upsert describes an INSERT that overwrites the row with the same first column.
+func Upsert(table, columns string) *Bulk {
+	names, _ := splitColumns(columns)
+	return Insert(table, columns, fmt.Sprintf("ON CONFLICT (%s) DO UPDATE SET %s",
+		names[0], eachColumn(names[1:], "%[1]s = excluded.%[1]s")))
+}
+
+// Update describes an UPDATE of the rows that the last column identifies.
+func Update(table, columns string) *Bulk {
+	names, types := splitColumns(columns)
+	changed, key := names[:len(names)-1], names[len(names)-1]
+	return &Bulk{
+		sqlite: fmt.Sprintf("UPDATE %s SET %s WHERE %s = ?", table, eachColumn(changed, "%s = ?"), key),
+		postgres: fmt.Sprintf("UPDATE %[1]s SET %[2]s FROM %[3]s AS given (%[4]s) WHERE %[1]s.%[5]s = given.%[5]s",
+			table, eachColumn(changed, "%[1]s = given.%[1]s"), unnest(types), strings.Join(names, ", "), key),
+		types: types,
+	}
+}
+
+// ColumnNames turns a Bulk's columns into a list to SELECT, each name behind prefix.
+func ColumnNames(prefix, columns string) string {
+	names, _ := splitColumns(columns)
+	return eachColumn(names, prefix+"%s")
+}
+
+func splitColumns(columns string) (names, types []string) {
+	for column := range strings.SplitSeq(columns, ",") {
+		words := strings.Fields(column)
+		names, types = append(names, words[0]), append(types, words[1])
+	}
+	return names, types
+}
+
+func eachColumn(names []string, format string) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = fmt.Sprintf(format, name)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func unnest(types []string) string {
+	arrays := make([]string, len(types))
+	for i, name := range types {
+		arrays[i] = fmt.Sprintf("$%d::%s[]", i+1, name)
+	}
+	return "unnest(" + strings.Join(arrays, ", ") + ")"
+}

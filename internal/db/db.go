@@ -1,0 +1,97 @@
+// Package db hides the differences between SQLite and PostgreSQL, migrates
+// them, and is the only package that knows River's drivers and tables.
+//
+// SQL is written once, as PostgreSQL spells it: with $1 for arguments, and
+// "= ANY($1)" for a slice of int64 or string.
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/riverqueue/river"
+)
+
+// Dialect names a kind of database.
+type Dialect string
+
+// The two dialects.
+const (
+	SQLite   Dialect = "sqlite"
+	Postgres Dialect = "postgres"
+)
+
+// DialectOf tells which kind of database a --db setting names.
+func DialectOf(dsn string) Dialect {
+	scheme, _, _ := strings.Cut(strings.ToLower(dsn), "://")
+	if scheme == "postgres" || scheme == "postgresql" {
+		return Postgres
+	}
+	return SQLite
+}
+
+// DB is an open, migrated database.
+type DB struct {
+	// Read is a pool for queries. Writes go through Begin.
+	Read    *sql.DB
+	Dialect Dialect
+	// Node names this process among those that share the database. It is new at each start.
+	Node string
+
+	backend backend
+}
+
+// backend is what differs between the dialects.
+type backend interface {
+	migrate(ctx context.Context) error
+	begin(ctx context.Context) (session, error)
+	// newRiver makes the client that the backend's sessions insert jobs through.
+	newRiver(config *river.Config, wakeups *listener) (riverClient, error)
+	disconnected(ctx context.Context) ([]string, error)
+	breakStalledTurn(ctx context.Context) (bool, error)
+	close() error
+}
+
+// Open opens an SQLite file, creating it if need be, or a postgres:// URL, and migrates it.
+func Open(ctx context.Context, dsn string) (*DB, error) {
+	db := &DB{Dialect: DialectOf(dsn), Node: newNodeName()}
+	var err error
+	switch {
+	case db.Dialect == Postgres:
+		db.backend, db.Read, err = openPostgres(ctx, dsn, db.Node)
+	case dsn == "" || dsn == ":memory:" || strings.Contains(dsn, "://") || strings.Contains(dsn, "password="):
+		// Taken for a file name, a mistyped URL would put events where nobody looks.
+		err = errors.New("the database must be the path of an SQLite file, or a postgres:// URL")
+	default:
+		db.backend, db.Read, err = openSQLite(dsn)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := db.backend.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("prepare the database: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+// Shared reports whether other nodes may be using the database.
+func (db *DB) Shared() bool { return db.Dialect == Postgres }
+
+// Disconnected returns the listed nodes that have no connection to a Shared database.
+func (db *DB) Disconnected(ctx context.Context) ([]string, error) {
+	return db.backend.disconnected(ctx)
+}
+
+// BreakStalledTurn disconnects another node that took its turn to write and
+// then went silent, and reports whether there was one.
+func (db *DB) BreakStalledTurn(ctx context.Context) (bool, error) {
+	return db.backend.breakStalledTurn(ctx)
+}
+
+// Close releases the database. No transaction may be open.
+func (db *DB) Close() error {
+	return errors.Join(db.Read.Close(), db.backend.close())
+}

@@ -1,0 +1,79 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"regexp"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/rivermigrate"
+
+	"relay/migrations"
+)
+
+// migrate applies our migrations, then River's. It changes nothing in a database from a newer version.
+func migrate[Tx any](ctx context.Context, dialect Dialect, pool *sql.DB, driver riverdriver.Driver[Tx]) error {
+	steps, err := schemaSteps(dialect)
+	if err != nil {
+		return err
+	}
+	gooseDialect := map[Dialect]goose.Dialect{SQLite: goose.DialectSQLite3, Postgres: goose.DialectPostgres}[dialect]
+	ours, err := goose.NewProvider(gooseDialect, pool, nil,
+		goose.WithGoMigrations(steps...), goose.WithTableName("relay_migration"), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	stored, known, err := ours.GetVersions(ctx)
+	if err != nil {
+		return err
+	}
+	if stored > known {
+		return fmt.Errorf("it has format %d, from a newer relay, and this one reads up to %d: run the newer version", stored, known)
+	}
+	if _, err := ours.Up(ctx); err != nil {
+		return err
+	}
+	rivers, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	_, err = rivers.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	return err
+}
+
+func schemaSteps(dialect Dialect) ([]*goose.Migration, error) {
+	names, err := fs.Glob(migrations.Files, "*.sql")
+	if err != nil {
+		return nil, err
+	}
+	var steps []*goose.Migration
+	for _, name := range names {
+		version, err := goose.NumericComponent(name)
+		if err != nil {
+			return nil, err
+		}
+		script, err := migrations.Files.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, goose.NewGoMigration(version, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, inDialect(dialect, string(script)))
+			return err
+		}}, nil))
+	}
+	return steps, nil
+}
+
+// inDialect uncomments each /* dialect: … */ of a migration.
+func inDialect(dialect Dialect, script string) string {
+	if dialect == SQLite {
+		// Only this spelling makes the key the row's own address.
+		script = strings.ReplaceAll(script, "bigint PRIMARY KEY", "INTEGER PRIMARY KEY")
+	}
+	return regexp.MustCompile(`(?s)/\* `+string(dialect)+`: (.*?) \*/`).ReplaceAllString(script, "$1")
+}

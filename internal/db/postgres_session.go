@@ -1,0 +1,83 @@
+package db
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/riverqueue/river"
+)
+
+type postgresSession struct {
+	ctx       context.Context
+	tx        pgx.Tx
+	backend   *postgresBackend
+	committed bool
+}
+
+func (s *postgresSession) run(statements []statement) error {
+	batch := pgx.Batch{}
+	for _, st := range statements {
+		switch queued := batch.Queue(st.sql, st.args...); {
+		case st.scan != nil:
+			queued.Query(func(rows pgx.Rows) error {
+				for rows.Next() {
+					if err := st.scan(rows); err != nil {
+						return err
+					}
+				}
+				return rows.Err()
+			})
+		case st.affected != nil:
+			queued.Exec(func(tag pgconn.CommandTag) error {
+				*st.affected += tag.RowsAffected()
+				return nil
+			})
+		}
+	}
+	return s.backend.classify(s.tx.SendBatch(s.ctx, &batch).Close())
+}
+
+func (*postgresSession) bulk(b *Bulk, values []any) []statement {
+	arrays := make([]any, len(b.types))
+	for i, name := range b.types {
+		switch name {
+		case "bigint":
+			arrays[i] = column[int64](values, i, len(b.types))
+		case "text":
+			arrays[i] = column[string](values, i, len(b.types))
+		case "boolean":
+			arrays[i] = column[bool](values, i, len(b.types))
+		default:
+			arrays[i] = column[[]byte](values, i, len(b.types))
+		}
+	}
+	return []statement{{sql: b.postgres, args: arrays}}
+}
+
+func column[T any](values []any, index, width int) []T {
+	array := make([]T, 0, len(values)/width)
+	for i := index; i < len(values); i += width {
+		array = append(array, values[i].(T))
+	}
+	return array
+}
+
+func (s *postgresSession) insertJob(args river.JobArgs) error {
+	_, err := s.backend.river.InsertTx(s.ctx, s.tx, args, nil)
+	return s.backend.classify(err)
+}
+
+// After a failed statement the server skips the rest of the batch, so COMMIT cannot pass for a success.
+func (s *postgresSession) commit(statements []statement) error {
+	err := s.run(append(statements, statement{sql: "COMMIT"}))
+	s.committed = err == nil
+	return err
+}
+
+// Closing rolls back whatever state the connection is in, and after a failover the next one finds the new primary.
+func (s *postgresSession) rollback() {
+	if !s.committed {
+		s.backend.dropWriter()
+	}
+}

@@ -1,0 +1,167 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+const (
+	sqliteWriteOptions = "_txlock=immediate&_pragma=busy_timeout(4000)&_pragma=journal_mode(WAL)&_pragma=foreign_keys(1)" +
+		"&_pragma=cache_size(-16384)&_pragma=wal_autocheckpoint(8192)&_pragma=journal_size_limit(67108864)&_pragma=temp_store(MEMORY)"
+	sqliteReadOptions = "mode=ro&_pragma=busy_timeout(4000)&_pragma=cache_size(-1024)"
+	readConnections   = 8
+)
+
+type sqliteBackend struct {
+	// write has one connection, which River shares.
+	write *sql.DB
+	lock  *flock.Flock
+	river *river.Client[*sql.Tx]
+}
+
+func openSQLite(name string) (backend, *sql.DB, error) {
+	path, err := createPrivate(name)
+	if err != nil {
+		return nil, nil, fmt.Errorf("open the database: %w", err)
+	}
+	lock := flock.New(path+".lock", flock.SetPermissions(0o600))
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return nil, nil, fmt.Errorf("lock the database: %w", err)
+	case !locked:
+		return nil, nil, fmt.Errorf("another relay is using %s: stop it, or run several nodes on PostgreSQL with --db postgres://…", name)
+	}
+	write, writeErr := sqlitePool(path, sqliteWriteOptions, 1)
+	read, readErr := sqlitePool(path, sqliteReadOptions, readConnections)
+	if err := errors.Join(writeErr, readErr); err != nil {
+		return nil, nil, errors.Join(err, lock.Close())
+	}
+	return &sqliteBackend{write: write, lock: lock}, read, nil
+}
+
+// createPrivate makes sure that the file exists, and returns its one true path.
+// SQLite gives its other files the mode of this one.
+func createPrivate(name string) (string, error) {
+	// Closing a file drops every POSIX lock that the process has on it, so an existing one is not opened.
+	file, err := os.OpenFile(name, os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !errors.Is(err, os.ErrExist) {
+		return "", err
+	}
+	path, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
+func sqlitePool(path, options string, connections int) (*sql.DB, error) {
+	connector, err := sqlite.NewConnector("file:" + url.PathEscape(filepath.ToSlash(path)) + "?" + options)
+	if err != nil {
+		return nil, err
+	}
+	pool := sql.OpenDB(cachingConnector{connector})
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	return pool, nil
+}
+
+func (b *sqliteBackend) migrate(ctx context.Context) error {
+	return migrate(ctx, SQLite, b.write, riversqlite.New(b.write))
+}
+
+func (b *sqliteBackend) newRiver(config *river.Config, wakeups *listener) (riverClient, error) {
+	var err error
+	b.river, err = river.NewClient(wakingDriver[*sql.Tx]{riversqlite.New(b.write), wakeups}, config)
+	return b.river, err
+}
+
+// The lock on the file proves that no other node is there.
+func (*sqliteBackend) disconnected(context.Context) ([]string, error) { return nil, nil }
+func (*sqliteBackend) breakStalledTurn(context.Context) (bool, error) { return false, nil }
+
+func (b *sqliteBackend) close() error { return errors.Join(b.write.Close(), b.lock.Close()) }
+
+// A session takes no context: the driver would start a goroutine for each
+// statement to watch it, and a stuck disk cannot be interrupted anyway.
+func (b *sqliteBackend) begin(context.Context) (session, error) {
+	tx, err := b.write.Begin()
+	return sqliteSession{tx, b.river}, err
+}
+
+type sqliteSession struct {
+	tx    *sql.Tx
+	river *river.Client[*sql.Tx]
+}
+
+func (s sqliteSession) run(statements []statement) error {
+	for i := range statements {
+		if err := s.runOne(&statements[i]); err != nil {
+			return classifySQLite(err)
+		}
+	}
+	return nil
+}
+
+func (s sqliteSession) runOne(st *statement) error {
+	if st.scan != nil {
+		return Each(context.Background(), s.tx, st.scan, st.sql, st.args...)
+	}
+	result, err := s.tx.Exec(st.sql, st.args...)
+	if err != nil || st.affected == nil {
+		return err
+	}
+	affected, err := result.RowsAffected()
+	*st.affected += affected
+	return err
+}
+
+func (sqliteSession) bulk(b *Bulk, values []any) []statement {
+	statements := make([]statement, 0, len(values)/len(b.types))
+	for row := range slices.Chunk(values, len(b.types)) {
+		statements = append(statements, statement{sql: b.sqlite, args: row})
+	}
+	return statements
+}
+
+func (s sqliteSession) insertJob(args river.JobArgs) error {
+	_, err := s.river.InsertManyFastTx(context.Background(), s.tx, []river.InsertManyParams{{Args: args}})
+	return classifySQLite(err)
+}
+
+func (s sqliteSession) commit(statements []statement) error {
+	if err := s.run(statements); err != nil {
+		return err
+	}
+	if err := s.tx.Commit(); err != nil {
+		return unavailableError{err}
+	}
+	return nil
+}
+
+func (s sqliteSession) rollback() { _ = s.tx.Rollback() }
+
+func classifySQLite(err error) error {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch failure.Code() & 0xff {
+		case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN,
+			sqlite3.SQLITE_READONLY, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_CORRUPT:
+			return unavailableError{err}
+		}
+	}
+	return err
+}

@@ -1,0 +1,108 @@
+package db
+
+import (
+	"context"
+	"errors"
+
+	"github.com/riverqueue/river"
+)
+
+// Row is one row of a result.
+type Row interface {
+	Scan(dest ...any) error
+}
+
+type statement struct {
+	sql  string
+	args []any
+	// scan, if set, is called for each row.
+	scan func(Row) error
+	// affected, if set, is increased by the number of rows changed.
+	affected *int64
+}
+
+// session is one open transaction of a backend.
+type session interface {
+	run(statements []statement) error
+	bulk(b *Bulk, values []any) []statement
+	insertJob(args river.JobArgs) error
+	// commit runs statements first, in the same round trip.
+	commit(statements []statement) error
+	rollback()
+}
+
+// Tx is a write transaction. Only one is open at a time, across all nodes.
+//
+// Its methods queue their statements, and Flush and Commit run them in order,
+// in one round trip. A scan function must not call the Tx.
+type Tx struct {
+	session session
+	queued  []statement
+}
+
+// Begin waits for the turn to write. Calls must not overlap within a process.
+// On PostgreSQL, ctx bounds the whole transaction.
+func (db *DB) Begin(ctx context.Context) (*Tx, error) {
+	session, err := db.backend.begin(ctx)
+	if err != nil {
+		return nil, unavailableError{err}
+	}
+	return &Tx{session: session}, nil
+}
+
+// Exec queues a statement.
+func (tx *Tx) Exec(sql string, args ...any) { tx.Count(nil, sql, args...) }
+
+// Count queues a statement that adds the number of rows it changes to affected.
+func (tx *Tx) Count(affected *int64, sql string, args ...any) {
+	tx.queued = append(tx.queued, statement{sql: sql, args: args, affected: affected})
+}
+
+// Query queues a statement that calls scan for each of its rows.
+func (tx *Tx) Query(scan func(Row) error, sql string, args ...any) {
+	tx.queued = append(tx.queued, statement{sql: sql, args: args, scan: scan})
+}
+
+// Write queues b for many rows, whose values follow one another. If affected
+// is not nil, it is increased by the number of rows changed.
+func (tx *Tx) Write(b *Bulk, values []any, affected *int64) {
+	if len(values) == 0 {
+		return
+	}
+	for _, s := range tx.session.bulk(b, values) {
+		s.affected = affected
+		tx.queued = append(tx.queued, s)
+	}
+}
+
+// Flush runs what is queued. After an error, only Rollback is left.
+func (tx *Tx) Flush() error {
+	if len(tx.queued) == 0 {
+		return nil
+	}
+	return tx.session.run(tx.takeQueued())
+}
+
+// Commit runs what is queued and returns once the transaction is on disk.
+// After an error for which [Unavailable] holds, it may still have committed.
+func (tx *Tx) Commit() error { return tx.session.commit(tx.takeQueued()) }
+
+// Rollback gives up the transaction, unless it has committed.
+func (tx *Tx) Rollback() { tx.session.rollback() }
+
+func (tx *Tx) takeQueued() []statement {
+	queued := tx.queued
+	tx.queued = nil
+	return queued
+}
+
+type unavailableError struct{ error }
+
+func (e unavailableError) Unwrap() error { return e.error }
+
+// Unavailable reports whether err means that the database is down, full or
+// frozen, as opposed to a fault of one statement.
+func Unavailable(err error) bool {
+	_, is := errors.AsType[unavailableError](err)
+	return is
+}

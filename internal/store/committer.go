@@ -1,0 +1,110 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"relay/internal/db"
+)
+
+const (
+	maxGroup      = 1024
+	maxGroupBytes = 8 << 20
+	// commitTimeout bounds a transaction, with its wait for the turn.
+	commitTimeout = 10 * time.Second
+	// afterFailure is the wait before the committer tries by itself again.
+	afterFailure = 250 * time.Millisecond
+)
+
+// change is one caller's part of a transaction: an arrival, an outcome or a function.
+type change struct {
+	ctx     context.Context
+	arrival *arrival
+	outcome *Outcome
+	apply   func(*Tx) error
+	done    chan error
+}
+
+func (s *Store) commitLoop() {
+	defer close(s.closed)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		var group []*change
+		select {
+		case first := <-s.changes:
+			// Goroutines that are about to submit get to join, which costs nothing when idle.
+			runtime.Gosched()
+			group = s.gather(first)
+		case <-alarm.C:
+		case <-s.closing:
+			return
+		}
+		alarm.Reset(s.commitGroup(group))
+	}
+}
+
+// gather returns first and whatever else is waiting, without the changes that nobody waits for any more.
+func (s *Store) gather(first *change) []*change {
+	group, size := make([]*change, 0, len(s.changes)+1), 0
+	for next := first; ; next = <-s.changes {
+		if next.ctx.Err() == nil {
+			group = append(group, next)
+			if next.arrival != nil {
+				size += next.arrival.size
+			}
+		}
+		if len(s.changes) == 0 || len(group) >= maxGroup || size >= maxGroupBytes {
+			return group
+		}
+	}
+}
+
+// commitGroup answers every change of group, and returns how long it is until a delivery can start.
+func (s *Store) commitGroup(group []*change) time.Duration {
+	s.health.begin()
+	idle, err := s.commit(group)
+	s.health.end(err, s.config.Logger)
+	if err != nil {
+		s.memory.forget()
+		idle = afterFailure
+	}
+	if err != nil && !db.Unavailable(err) && len(group) > 1 {
+		// One bad change must not fail the others.
+		s.commitGroup(group[:len(group)/2])
+		return s.commitGroup(group[len(group)/2:])
+	}
+	for _, c := range group {
+		c.done <- err
+	}
+	return idle
+}
+
+func (s *Store) commit(group []*change) (idle time.Duration, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic in a transaction: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	ctx, cancel := context.WithTimeout(context.Background(), commitTimeout)
+	defer cancel()
+	inner, err := s.config.DB.Begin(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer inner.Rollback()
+	tx, err := s.newTx(inner)
+	if err != nil {
+		return 0, err
+	}
+	if err := tx.apply(group); err != nil {
+		return 0, err
+	}
+	if err := tx.finish(); err != nil {
+		return 0, err
+	}
+	return tx.untilNextStart(), nil
+}

@@ -1,0 +1,118 @@
+package store
+
+import (
+	"encoding/json"
+	"time"
+
+	"relay/internal/db"
+	"relay/internal/webhook"
+)
+
+// A reader of a table has the columns to SELECT, the Fields to Scan them
+// into, and a Decode that finishes the row. Readers can be joined in one query.
+
+// Columns of requests AS r, for a RequestRow. A query may put NULL for the body.
+const (
+	RequestSummaryColumns = `r.id, r.source, r.status, r.reason, r.received_at, r.method, r.size, r.proof, r.head`
+	RequestColumns        = RequestSummaryColumns + `, r.body`
+)
+
+// RequestRow reads RequestColumns.
+type RequestRow struct {
+	request    webhook.Request
+	head, body []byte
+}
+
+// Fields returns the destinations for Scan.
+func (r *RequestRow) Fields() []any {
+	q := &r.request
+	return []any{(*int64)(&q.ID), &q.Source, (*string)(&q.Status), &q.Reason, TimeInto(&q.ReceivedAt), &q.Method, &q.Size, &q.Proof, &r.head, &r.body}
+}
+
+// Decode returns the request that was scanned.
+func (r *RequestRow) Decode() (*webhook.Request, error) {
+	request := r.request
+	var err error
+	if request.Body, err = decompress(r.body); err != nil {
+		return nil, err
+	}
+	return &request, decodeHead(r.head, &request)
+}
+
+// Columns of events AS e, for an EventRow. A query may put NULL for the item.
+const (
+	EventSummaryColumns = `e.id, e.request, e.source, e.type, e.received_at, e.ruleset, e.note, e.event_id`
+	EventColumns        = EventSummaryColumns + `, e.item`
+)
+
+// EventRow reads EventColumns.
+type EventRow struct {
+	event         webhook.Event
+	eventID, item []byte
+}
+
+// Fields returns the destinations for Scan.
+func (r *EventRow) Fields() []any {
+	e := &r.event
+	return []any{(*int64)(&e.ID), (*int64)(&e.Request), &e.Source, &e.Type, TimeInto(&e.ReceivedAt), &e.Ruleset, &e.Note, &r.eventID, &r.item}
+}
+
+// Decode returns the event that was scanned.
+func (r *EventRow) Decode() (webhook.Event, error) {
+	event := r.event
+	event.EventID = string(r.eventID)
+	var err error
+	event.Item, err = decompress(r.item)
+	return event, err
+}
+
+// DeliveryColumns are the columns of deliveries AS d, for DeliveryFields.
+var DeliveryColumns = db.ColumnNames("d.", deliveryInsertColumns)
+
+// DeliveryFields returns the destinations that Scan DeliveryColumns into d.
+func DeliveryFields(d *webhook.Delivery) []any {
+	return []any{
+		&d.Nonce, (*int64)(&d.Event), &d.Rule, &d.Destination, &d.Output,
+		&d.Shaped, &d.Unevaluated, &d.OrderKey, &d.Version, durationColumn{&d.Debounce},
+		(*string)(&d.Status), &d.Reason, (*int64)(&d.Stage), TimeInto(&d.DueAt), &d.Attempts, &d.Tries, &d.Generation, &d.Bulk, &d.Hurried,
+		(*int64)(&d.ID),
+	}
+}
+
+type durationColumn struct{ into *time.Duration }
+
+func (c durationColumn) Scan(value any) error {
+	micros, _ := value.(int64)
+	*c.into = time.Duration(micros) * time.Microsecond
+	return nil
+}
+
+// ShapeColumns are the columns of shapes AS s, for a ShapeRow. They may come from a LEFT JOIN.
+const ShapeColumns = `s.head, s.body`
+
+// ShapeRow reads ShapeColumns.
+type ShapeRow struct{ head, body []byte }
+
+// Fields returns the destinations for Scan.
+func (r *ShapeRow) Fields() []any { return []any{&r.head, &r.body} }
+
+// Decode returns the shape that was scanned, or nil if there was none.
+func (r *ShapeRow) Decode() (*webhook.Shape, error) {
+	if r.head == nil {
+		return nil, nil
+	}
+	body, err := decompress(r.body)
+	if err != nil {
+		return nil, err
+	}
+	shape := &webhook.Shape{Body: body}
+	return shape, json.Unmarshal(r.head, shape)
+}
+
+// AttemptColumns are the columns of attempts AS a, for AttemptFields.
+var AttemptColumns = db.ColumnNames("a.", attemptColumns)
+
+// AttemptFields returns the destinations that Scan AttemptColumns into a.
+func AttemptFields(a *webhook.Attempt) []any {
+	return []any{(*int64)(&a.Delivery), &a.Number, TimeInto(&a.StartedAt), durationColumn{&a.Duration}, &a.StatusCode, &a.Problem, &a.Answer}
+}

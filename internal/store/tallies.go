@@ -1,0 +1,103 @@
+package store
+
+import (
+	"math/bits"
+	"strconv"
+	"time"
+
+	"relay/internal/db"
+	"relay/internal/webhook"
+)
+
+// Tally names a count: a metric of one source, rule or destination.
+type Tally struct{ Metric, Name string }
+
+// Metrics by source, by rule and by destination.
+const (
+	MetricAccepted  = "request.accepted"
+	MetricDuplicate = "request.duplicate"
+	MetricRejected  = "request.rejected"
+	MetricHandshake = "request.handshake"
+	MetricCaptured  = "request.captured"
+
+	MetricMatched = "rule.matched"
+
+	MetricDelivered      = "delivery.delivered"
+	MetricFailed         = "delivery.failed"
+	MetricSkipped        = "delivery.skipped"
+	MetricDiscarded      = "delivery.discarded"
+	MetricAttemptFailed  = "attempt.failed"
+	MetricAttemptSuccess = "attempt.succeeded"
+	// MetricLatency, followed by N, counts the deliveries that took under 2^N ms
+	// from commit to success, and at least half that. Replays are left out.
+	MetricLatency = "latency."
+)
+
+var (
+	requestMetrics = map[webhook.RequestStatus]string{
+		webhook.Accepted: MetricAccepted, webhook.Duplicate: MetricDuplicate, webhook.Rejected: MetricRejected,
+		webhook.Handshake: MetricHandshake, webhook.Captured: MetricCaptured,
+	}
+	deliveryMetrics = map[webhook.DeliveryStatus]string{
+		webhook.Delivered: MetricDelivered, webhook.Failed: MetricFailed, webhook.Skipped: MetricSkipped, webhook.Discarded: MetricDiscarded,
+	}
+)
+
+// TallySpans are the lengths of time that the tallies table counts by.
+var TallySpans = [...]time.Duration{time.Minute, time.Hour}
+
+// Tally adds n to a count, if the transaction commits.
+func (tx *Tx) Tally(metric, name string, n int64) { tx.tallies[Tally{metric, name}] += n }
+
+func (tx *Tx) tallyAttempt(d *Delivery, outcome *Outcome) {
+	if outcome.Status != webhook.Delivered {
+		tx.Tally(MetricAttemptFailed, d.Destination, 1)
+		return
+	}
+	tx.Tally(MetricAttemptSuccess, d.Destination, 1)
+	if d.Tries == d.Attempts && !d.Bulk {
+		latency := max(0, tx.Now.Sub(d.ID.Time()).Milliseconds())
+		tx.Tally(MetricLatency+strconv.Itoa(bits.Len64(uint64(latency))), d.Destination, 1)
+	}
+}
+
+// tallies are the counts since the last heartbeat, which writes them. A crash
+// costs the charts a second, and no event. They belong to the committer.
+type tallies struct {
+	totals map[Tally]int64
+}
+
+var (
+	addTallies = db.Insert("tallies", `span bigint, start bigint, metric text, name text, total bigint`,
+		`ON CONFLICT (span, start, metric, name) DO UPDATE SET total = tallies.total + excluded.total`)
+	noteAccepted = db.Insert("sources", `name text, last_accepted_at bigint, rejected bigint, rejected_bytes bigint, rejected_dropped bigint`,
+		`ON CONFLICT (name) DO UPDATE SET last_accepted_at = excluded.last_accepted_at`)
+)
+
+func (t *tallies) add(counts map[Tally]int64) {
+	if t.totals == nil {
+		t.totals = map[Tally]int64{}
+	}
+	for tally, n := range counts {
+		t.totals[tally] += n
+	}
+}
+
+func (t *tallies) write(tx *Tx) {
+	if tx.talliesWritten {
+		return
+	}
+	tx.talliesWritten = true
+	var rows, sources []any
+	for tally, total := range t.totals {
+		for _, span := range TallySpans {
+			rows = append(rows, int64(span.Seconds()), Micros(tx.Now.Truncate(span)), tally.Metric, tally.Name, total)
+		}
+		if tally.Metric == MetricAccepted {
+			sources = append(sources, tally.Name, Micros(tx.Now), int64(0), int64(0), int64(0))
+		}
+	}
+	tx.Write(addTallies, rows, nil)
+	tx.Write(noteAccepted, sources, nil)
+	tx.AfterCommit(func() { clear(t.totals) })
+}
