@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"relay/internal/transform"
+	"relay/internal/yamlfile"
 )
 
 // Set is a loaded rules file. Once loaded it never changes, and is safe for concurrent use.
@@ -18,8 +19,11 @@ type Set struct {
 	Destinations map[string]*Destination
 	// Rules are in the order of the file.
 	Rules []*Rule
-	// Hash names the text that the rules were loaded from.
+	// Hash names what the rules file says, apart from its layout and from anything
+	// that could be a secret. So it stays the same when only a secret changes.
 	Hash string
+	// Warnings are what the file allows, but is unlikely to mean.
+	Warnings yamlfile.Problems
 	// Ruleset names what [Set.Conditions] returns.
 	Ruleset int64
 

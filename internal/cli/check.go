@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"relay/internal/rules"
+	"relay/internal/yamlfile"
+)
+
+func init() { commands = append(commands, newCheckCommand) }
+
+func newCheckCommand() *cobra.Command {
+	var noSecrets bool
+	command := &cobra.Command{
+		Use:     "check [FILE]",
+		Short:   "Validate the rules file",
+		GroupID: groupRules,
+		Long: `Loads the rules as the server would, and reports every error and warning as
+file:line:column. Warnings alone leave the exit code at 0.`,
+		Example: `  relay check
+  relay check --no-secrets deploy/rules.yaml`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			s, err := readSettings(command)
+			if err != nil {
+				return err
+			}
+			if len(args) > 0 {
+				s.Rules = args[0]
+			}
+			set, err := rules.Load(s.Rules, rules.Options{NoSecrets: noSecrets, PublicURL: s.PublicURL})
+			if err != nil {
+				return reportProblems(command, err)
+			}
+			for _, warning := range set.Warnings {
+				warning.Message = "warning: " + warning.Message
+				fmt.Fprintln(command.ErrOrStderr(), warning)
+			}
+			fmt.Fprintf(command.OutOrStdout(), "%s is valid: %s, %s, %s\n", s.Rules,
+				english.Plural(len(set.Sources)-1, "source", ""), // without the built-in one
+				english.Plural(len(set.Destinations), "destination", ""),
+				english.Plural(len(set.Rules), "rule", ""))
+			return nil
+		},
+	}
+	addSettingFlags(command, "rules", "public-url")
+	command.Flags().BoolVar(&noSecrets, "no-secrets", false, "read no variables, secret files or TLS files, as in CI")
+	return command
+}
+
+// reportProblems prints a file's faults with nothing before them, which lets
+// editors jump to each. It returns any other error as it is.
+func reportProblems(command *cobra.Command, err error) error {
+	problems, ok := errors.AsType[yamlfile.Problems](err)
+	if !ok {
+		return err
+	}
+	fmt.Fprintln(command.ErrOrStderr(), problems)
+	return errReported
+}
