@@ -29,6 +29,8 @@ type Parcel struct {
 	*webhook.Parcel
 	// Outstanding is the size of a large body, which LoadBody has yet to read.
 	Outstanding int64
+	// Damage says why the stored bytes cannot be read. Only Delivery is set then.
+	Damage error
 }
 
 // parcelCache spares the first attempt of a new delivery its read.
@@ -143,9 +145,10 @@ func (s *Store) Parcels(ctx context.Context, starts []db.Start) ([]Parcel, error
 		if err := from.Scan(fields...); err != nil || !isStarted(&row.delivery, wanted[row.delivery.ID]) {
 			return err
 		}
-		parcel, err := row.decode()
+		parcel, damage := row.decode()
+		parcel.Damage = damage
 		parcels = append(parcels, parcel)
-		return err
+		return nil
 	}, selectParcels, missing)
 	return parcels, err
 }
@@ -180,10 +183,10 @@ func (r *parcelRow) decode() (Parcel, error) {
 	return p, nil
 }
 
-func (p Parcel) replaced() bool { return p.Shape != nil && p.Shape.Replaced }
+func (p *Parcel) replaced() bool { return p.Shape != nil && p.Shape.Replaced }
 
 // LoadBody reads a parcel's Outstanding body, and reports whether its start still holds.
-func (s *Store) LoadBody(ctx context.Context, p Parcel) (bool, error) {
+func (s *Store) LoadBody(ctx context.Context, p *Parcel) (bool, error) {
 	table, id, into := `requests b ON b.id`, p.Request.ID, &p.Request.Body
 	if p.replaced() {
 		table, id, into = `shapes b ON b.delivery`, p.Delivery.ID, &p.Shape.Body
@@ -195,6 +198,6 @@ func (s *Store) LoadBody(ctx context.Context, p Parcel) (bool, error) {
 	if err != nil || stored == nil {
 		return false, err
 	}
-	*into, err = decompress(stored)
-	return err == nil, err
+	*into, p.Damage = decompress(stored)
+	return true, nil
 }

@@ -1,0 +1,53 @@
+package delivery
+
+import (
+	"fmt"
+	"time"
+
+	"relay/internal/backoff"
+	"relay/internal/db"
+	"relay/internal/rules"
+	"relay/internal/send"
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// judge decides what follows an attempt. The retries are those of today's
+// rule, or the default ones if the rule is gone.
+func (w *Worker) judge(set *rules.Set, parcel *store.Parcel, result send.Result) *store.Outcome {
+	d := &parcel.Delivery
+	outcome := &store.Outcome{
+		Start:       db.Start{Delivery: d.ID, Generation: d.Generation},
+		Attempt:     &result.Attempt,
+		Status:      webhook.Delivered,
+		Unreachable: result.Unreachable && !result.Success,
+	}
+	if result.Success {
+		return outcome
+	}
+
+	schedule := backoff.Default
+	if rule := set.Rule(d.Rule); rule != nil {
+		schedule = rule.Retry
+	}
+	problem := result.Attempt.Problem
+	switch wait, again := schedule.Next(d.Tries+1, result.RetryAfter); {
+	case result.NoRetry:
+		outcome.Status, outcome.Reason = webhook.Failed, problem+" (not retried)"
+	case !again:
+		outcome.Status, outcome.Reason = webhook.Failed, problem+" (no retries left)"
+	default:
+		outcome.Status, outcome.Reason, outcome.Wait = webhook.Pending, problem, wait
+		w.Logger.Info("an attempt failed", "delivery", d.Key(), "destination", d.Destination, "cause", problem, "retry_in", wait.String())
+		return outcome
+	}
+	w.Logger.Warn("a delivery failed", "delivery", d.Key(), "destination", d.Destination, "cause", outcome.Reason)
+	return outcome
+}
+
+func damaged(cause error) send.Result {
+	return send.Result{NoRetry: true, Attempt: webhook.Attempt{
+		StartedAt: time.Now(),
+		Problem:   fmt.Sprintf("not sent: the stored payload is damaged: %v", cause),
+	}}
+}

@@ -1,0 +1,125 @@
+// Package delivery is the one River worker. First tries, retries and replays
+// are all the same to it: it sends a parcel, and records what came of that.
+package delivery
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"relay/internal/db"
+	"relay/internal/rules"
+	"relay/internal/send"
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+const (
+	// largeBodyBudget is how many bytes of large bodies one destination has in memory.
+	largeBodyBudget = 32 << 20
+	// retryPause is the wait before the database is asked again.
+	retryPause = 250 * time.Millisecond
+	// lastWords is how long a node that is stopping tries to record an outcome.
+	lastWords = 2 * time.Second
+)
+
+// Worker makes the attempts of River's jobs.
+type Worker struct {
+	Store  *store.Store
+	Rules  func() *rules.Set
+	Sender *send.Sender
+	Logger *slog.Logger
+
+	// budgets has a *semaphore.Weighted for each destination that has had a large body.
+	budgets sync.Map
+}
+
+// Work is a [db.Work]. A job's attempts run side by side, and each frees its slot as it ends.
+func (w *Worker) Work(ctx context.Context, starts []db.Start) error {
+	var parcels []store.Parcel
+	err := w.persist(ctx, func() (err error) {
+		parcels, err = w.Store.Parcels(ctx, starts)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	// An answer that has come is recorded even during shutdown, so that it is not asked for twice.
+	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopRecording()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, stopRecording) })()
+	deliver := func(parcel *store.Parcel) error {
+		outcome := w.attempt(ctx, parcel)
+		return w.persist(recording, func() error { return w.Store.Finish(recording, outcome) })
+	}
+
+	var others errgroup.Group
+	for i := 1; i < len(parcels); i++ {
+		others.Go(func() error { return deliver(&parcels[i]) })
+	}
+	if len(parcels) > 0 {
+		err = deliver(&parcels[0])
+	}
+	if othersErr := others.Wait(); othersErr != nil {
+		return othersErr
+	}
+	return err
+}
+
+// attempt returns an outcome without an Attempt when the delivery should just wait again.
+func (w *Worker) attempt(ctx context.Context, parcel *store.Parcel) *store.Outcome {
+	d := &parcel.Delivery
+	handBack := &store.Outcome{Start: db.Start{Delivery: d.ID, Generation: d.Generation}}
+	set := w.Rules()
+	// During a rolling deploy, another node may know a destination that this one does not.
+	destination := set.Destinations[d.Destination]
+	if destination == nil || d.Status != webhook.Pending {
+		return handBack
+	}
+	if parcel.Outstanding > 0 {
+		budget, weight := w.budget(d.Destination), min(parcel.Outstanding, largeBodyBudget)
+		if budget.Acquire(ctx, weight) != nil {
+			return handBack
+		}
+		defer budget.Release(weight)
+		defer func() { parcel.Request, parcel.Shape = nil, nil }() // the job may outlast this attempt
+		if holds, err := w.Store.LoadBody(ctx, parcel); err != nil || !holds {
+			return handBack
+		}
+	}
+	if parcel.Damage != nil {
+		return w.judge(set, parcel, damaged(parcel.Damage))
+	}
+	result := w.Sender.Attempt(ctx, parcel.Parcel, destination, set.Sources[parcel.Event.Source])
+	if result.Interrupted {
+		return handBack
+	}
+	return w.judge(set, parcel, result)
+}
+
+func (w *Worker) budget(destination string) *semaphore.Weighted {
+	budget, _ := w.budgets.LoadOrStore(destination, semaphore.NewWeighted(largeBodyBudget))
+	return budget.(*semaphore.Weighted)
+}
+
+// persist calls step until it succeeds or ctx ends: the database may be down for a while.
+func (w *Worker) persist(ctx context.Context, step func() error) error {
+	for logged := false; ; logged = true {
+		err := step()
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if !logged && w.Store.Ready() == nil {
+			w.Logger.Warn("a delivery waits for the database", "error", err)
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+		}
+	}
+}
