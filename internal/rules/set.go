@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"slices"
 	"strings"
-	"time"
 
 	"relay/internal/transform"
 	"relay/internal/yamlfile"
@@ -63,16 +62,12 @@ func NewSet(sources []*Source, destinations []*Destination, rules []*Rule) *Set 
 			}
 		}
 	}
+	s.conditions, s.Ruleset = recordConditions(s)
 	return s
 }
 
-// newsSource reads a body such as {"id": "…", "type": "delivery.failed"}. News without an id is never a duplicate.
-var newsSource = &Source{
-	Name:   NewsSource,
-	ID:     mustCompile(".id // $event.id"),
-	Type:   mustCompile(".type"),
-	Dedupe: 24 * time.Hour,
-}
+// newsSource takes its type from a body such as {"type": "delivery.failed"}.
+var newsSource = &Source{Name: NewsSource, Type: mustCompile(".type")}
 
 func mustCompile(text string) *transform.Program {
 	program, err := transform.Compile(text)
@@ -105,8 +100,8 @@ func (x *ruleIndex) add(position int, patterns []string) {
 	}
 }
 
-// candidates returns the positions of the rules that take a type from source, in order.
-func (s *Set) candidates(source *Source, eventType string) []int {
+// candidates returns the rules that take a type from source, in order.
+func (s *Set) candidates(source *Source, eventType string) (rules []*Rule) {
 	index := s.bySource[source.Name]
 	if index == nil {
 		return nil
@@ -121,5 +116,8 @@ func (s *Set) candidates(source *Source, eventType string) []int {
 		}
 	}
 	slices.Sort(positions)
-	return slices.Compact(positions)
+	for _, position := range slices.Compact(positions) {
+		rules = append(rules, s.Rules[position])
+	}
+	return rules
 }

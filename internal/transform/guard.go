@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
-	"time"
 
 	"github.com/itchyny/gojq"
 
@@ -36,16 +35,17 @@ var (
 type machine struct {
 	code     *gojq.Code
 	meter    meter
-	now      time.Time
+	in       *Input
 	patterns map[string]bool
 }
 
-func newMachine(query *gojq.Query) (*machine, error) {
+func newMachine(p *Program) (*machine, error) {
 	m := &machine{patterns: map[string]bool{}}
 	var err error
-	m.code, err = gojq.Compile(query,
+	m.code, err = gojq.Compile(p.query,
 		gojq.WithVariables([]string{eventVariable}),
-		gojq.WithFunction("_arrival", 0, 0, func(any, []any) any { return float64(m.now.UnixMicro()) / 1e6 }),
+		gojq.WithFunction("_arrival", 0, 0, func(any, []any) any { return float64(m.in.Now.UnixMicro()) / 1e6 }),
+		gojq.WithFunction("_event_part", 1, 1, func(_ any, args []any) any { return m.in.event(p.eventParts[args[0].(int)]) }),
 		gojq.WithFunction("sha256", 0, 0, sha256Hex),
 		inputGuard("_guard_size", checkSize),
 		inputGuard("_guard_json", checkJSON),

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,12 +20,17 @@ const (
 	longestCut = 1024
 )
 
+var words = regexp.MustCompile(`[\pL\pN]+(\.\pN+)?`)
+
 // Mask hides the redacted values of one request wherever they appear: in its
 // body, in what rules made of it, in a reason or in an answer. It cannot know a
 // value that a rule has changed, as by encoding it. A nil Mask hides nothing.
 type Mask struct {
-	secrets secrets
-	// spellings has each secret as plain text, in JSON and in a URL, sorted.
+	// placed holds each redacted value as JSON, under its nearest key and under "", for an item of its own.
+	placed map[string]map[string]bool
+	// scalars holds the text of each string and number in them.
+	scalars map[string]bool
+	// spellings has each scalar as plain text, in JSON and in a URL, sorted.
 	spellings []string
 	replacer  *strings.Replacer
 }
@@ -32,12 +38,45 @@ type Mask struct {
 // HideAll is the mask for a payload whose redacted values could not be found.
 var HideAll = &Mask{}
 
-func newMask(secrets secrets) *Mask {
-	if len(secrets) == 0 {
+func newMask() *Mask {
+	return &Mask{placed: map[string]map[string]bool{"": {}}, scalars: map[string]bool{}}
+}
+
+func (m *Mask) add(key string, value any) {
+	if m.placed[key] == nil {
+		m.placed[key] = map[string]bool{}
+	}
+	text := string(Marshal(value))
+	m.placed[key][text], m.placed[""][text] = true, true
+	m.addScalars(value)
+}
+
+func (m *Mask) addScalars(value any) {
+	switch value := value.(type) {
+	case bool:
+	case []any:
+		for _, element := range value {
+			m.addScalars(element)
+		}
+	case map[string]any:
+		for _, field := range value {
+			m.addScalars(field)
+		}
+	default:
+		if text, _ := Scalar(value); text != "" {
+			m.scalars[text] = true
+		}
+	}
+}
+
+func (m *Mask) finish() *Mask {
+	if len(m.placed[""]) == 0 {
 		return nil
 	}
-	m := &Mask{secrets: secrets}
-	for secret := range secrets {
+	for secret := range m.scalars {
+		if len(secret) < shortestPart {
+			continue
+		}
 		inJQ := Marshal(secret)
 		inGo, _ := json.Marshal(secret) // A string always has a spelling.
 		m.spellings = append(m.spellings, secret, string(inJQ[1:len(inJQ)-1]), string(inGo[1:len(inGo)-1]),
@@ -49,36 +88,38 @@ func newMask(secrets secrets) *Mask {
 	var pairs []string
 	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
 	for _, spelling := range slices.SortedFunc(slices.Values(m.spellings), longestFirst) {
-		if len(spelling) >= shortestPart {
-			pairs = append(pairs, spelling, webhook.Hidden)
-		}
+		pairs = append(pairs, spelling, webhook.Hidden)
 	}
 	m.replacer = strings.NewReplacer(pairs...)
 	return m
 }
 
-// Value returns a copy of a jq value with the redacted values hidden.
-func (m *Mask) Value(value any) any {
+// Value returns a payload, or an item of one, with the redacted values hidden.
+func (m *Mask) Value(value any) any { return m.hide("", value, shortestPart) }
+
+// hide copies value, hiding what was redacted under key and any redacted scalar of at least shortest bytes.
+func (m *Mask) hide(key string, value any, shortest int) any {
 	if m == nil {
 		return value
-	} else if m == HideAll {
+	}
+	if placed := m.placed[key]; m == HideAll || placed != nil && placed[string(Marshal(value))] {
 		return webhook.Hidden
 	}
 	switch value := value.(type) {
 	case []any:
 		list := make([]any, len(value))
 		for i, element := range value {
-			list[i] = m.Value(element)
+			list[i] = m.hide(key, element, shortest)
 		}
 		return list
 	case map[string]any:
 		object := make(map[string]any, len(value))
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			object[m.replacer.Replace(key)] = m.Value(value[key])
+			object[m.replacer.Replace(key)] = m.hide(key, value[key], shortest)
 		}
 		return object
 	}
-	if text, ok := Scalar(value); ok && m.secrets[text] {
+	if text, _ := Scalar(value); len(text) >= shortest && m.scalars[text] {
 		return webhook.Hidden
 	}
 	if text, ok := value.(string); ok {
@@ -87,13 +128,37 @@ func (m *Mask) Value(value any) any {
 	return value
 }
 
-// Bytes hides the redacted values in a transformed body or an answer, JSON or not.
+// Input returns in with the redacted values hidden, so that a filter cannot probe for them.
+func (m *Mask) Input(in *Input) *Input {
+	if m == nil {
+		return in
+	}
+	masked := *in
+	value, _ := in.Payload.Select(whole) // What cannot be decoded has the mask HideAll.
+	masked.Payload = payload.Decoded(m.Value(value))
+	if m != HideAll {
+		masked.Event = func(part *payload.Selection) any { return m.Value(in.event(part)) }
+	}
+	return &masked
+}
+
+// Body returns a request's body for showing. With nothing to hide it is the
+// decompressed body, and otherwise the payload as JSON, even that of a form.
+func (m *Mask) Body(p *payload.Payload) []byte {
+	if m == nil {
+		return p.Bytes()
+	}
+	value, _ := p.Value() // What cannot be decoded has the mask HideAll.
+	return Marshal(m.Value(value))
+}
+
+// Bytes hides the redacted values in an item, a transformed body or an answer, JSON or not.
 func (m *Mask) Bytes(text []byte) []byte {
 	if m == nil || len(text) == 0 {
 		return text
 	}
 	if value, err := payload.FromJSON(text).Select(whole); err == nil {
-		return Marshal(m.Value(value))
+		return Marshal(m.hide("", value, 1))
 	}
 	return []byte(m.Text(string(text)))
 }
@@ -105,7 +170,13 @@ func (m *Mask) Text(text string) string {
 	} else if m == HideAll {
 		return webhook.Hidden
 	}
-	pieces := strings.Split(m.replacer.Replace(text), cutMark)
+	text = words.ReplaceAllStringFunc(m.replacer.Replace(text), func(word string) string {
+		if m.scalars[word] {
+			return webhook.Hidden
+		}
+		return word
+	})
+	pieces := strings.Split(text, cutMark)
 	for i, piece := range pieces {
 		pieces[i] = m.hideCut(piece)
 	}

@@ -32,6 +32,8 @@ type Program struct {
 	warnings []string
 	// input and event are the parts of "." and of $event that the program can touch.
 	input, event *payload.Selection
+	// eventParts are the parts of $event that it fetches only when it gets to them.
+	eventParts []*payload.Selection
 	// machines holds compiled copies: gojq writes to a program's constants
 	// when it deletes, so no two goroutines may run the same copy.
 	machines sync.Pool
@@ -66,9 +68,10 @@ func parse(text string) (*gojq.Query, error) {
 
 func build(text string, query *gojq.Query) (*Program, error) {
 	p := &Program{text: text, query: query, warnings: warnings(query), lane: make(lane, programSlots)}
+	p.eventParts = deferEventParts(query)
 	p.input, p.event = reach(query)
 	addGuards(query)
-	m, err := newMachine(query)
+	m, err := newMachine(p)
 	if err != nil {
 		// The compiler gives no position, but ends its message with the name that it missed.
 		name, _, _ := strings.Cut(err.Error()[strings.LastIndex(err.Error(), " ")+1:], "/")
@@ -101,20 +104,28 @@ type Input struct {
 	Budget *Budget
 }
 
+func (in *Input) event(part *payload.Selection) any {
+	if part == nil || in.Event == nil {
+		return nil
+	}
+	return in.Event(part)
+}
+
 // Each calls visit with every output, and stops at the first error. An output
 // is valid only during its visit, and must not be changed. If ctx ends a run,
 // the error is that of ctx.
 func (p *Program) Each(ctx context.Context, in *Input, visit func(output any) error) (err error) {
 	m, pooled := p.machines.Get().(*machine)
 	if !pooled {
-		if m, err = newMachine(p.query); err != nil {
+		if m, err = newMachine(p); err != nil {
 			return err
 		}
 	}
-	m.now = in.Now
+	m.in = in
 	m.meter.start(ctx, p.lane, in.Budget)
 	defer func() {
 		m.meter.finish()
+		m.in = nil
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("jq failed internally: %v", cause)
 		} else if len(m.patterns) <= maxCachedPatterns {
@@ -126,10 +137,7 @@ func (p *Program) Each(ctx context.Context, in *Input, visit func(output any) er
 	if err != nil {
 		return err
 	}
-	var event any
-	if p.event != nil && in.Event != nil {
-		event = in.Event(p.event)
-	}
+	event := in.event(p.event)
 	m.meter.prepared()
 	return drain(m.code.RunWithContext(&m.meter, input, event), visit)
 }

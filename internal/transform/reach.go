@@ -2,6 +2,8 @@ package transform
 
 import (
 	"maps"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/itchyny/gojq"
@@ -23,6 +25,25 @@ func reach(query *gojq.Query) (input, event *selection) {
 	variables := demands{}
 	input = variables.query(query, whole)
 	return input, variables[eventVariable]
+}
+
+// deferEventParts turns each `$event.name` into a call that fetches just that
+// part, so that `.id // $event.hash` hashes only a body that has no ID.
+func deferEventParts(query *gojq.Query) (parts []*selection) {
+	rebound := false
+	walk(query, func(p *gojq.Pattern) { rebound = rebound || p.Name == eventVariable })
+	walk(query, func(p *gojq.PatternObject) { rebound = rebound || p.Key == eventVariable })
+	walk(query, func(def *gojq.FuncDef) { rebound = rebound || slices.Contains(def.Args, eventVariable) })
+	walk(query, func(t *gojq.Term) {
+		if rebound || t.Func == nil || t.Func.Name != eventVariable || len(t.SuffixList) == 0 {
+			return
+		}
+		variables := demands{}
+		variables.term(t, whole)
+		t.Func = &gojq.Func{Name: "_event_part", Args: []*gojq.Query{fill(strconv.Itoa(len(parts)))}}
+		parts = append(parts, variables[eventVariable])
+	})
+	return parts
 }
 
 // demands holds what is needed of each variable. Its methods work backwards:
@@ -169,7 +190,7 @@ func (d demands) call(f *gojq.Func, out *selection) *selection {
 		return nil
 	}
 	switch signature(f.Name, len(f.Args)) {
-	case "empty/0", "now/0":
+	case "empty/0", "now/0", "_event_part/1":
 		return nil
 	case "not/0", "type/0":
 		return kindOnly

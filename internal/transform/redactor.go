@@ -2,7 +2,6 @@ package transform
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/itchyny/gojq"
@@ -13,7 +12,7 @@ import (
 // Redactor finds the values that must be hidden wherever a payload is shown.
 // It is safe for concurrent use. A nil Redactor hides nothing.
 type Redactor struct {
-	// finders each give an array of the values that one path names.
+	// finders each give an array of [key, value] for the values that one path names.
 	finders []*Program
 }
 
@@ -30,7 +29,7 @@ func NewRedactor(paths ...string) (*Redactor, error) {
 			return nil, err
 		}
 		walk(query, skipAbsentLists)
-		finder, err := build(path, fill(`[path(A) as $path | getpath($path)]`, query))
+		finder, err := build(path, fill(`[path(A) as $path | [($path | map(strings) | last // ""), (getpath($path) | values)]]`, query))
 		if err != nil {
 			return nil, err
 		}
@@ -76,11 +75,16 @@ func (r *Redactor) Mask(ctx context.Context, body *payload.Document, items ...*p
 		return nil
 	}
 
-	secrets, budget := secrets{}, &Budget{Left: longestWait}
+	mask, budget := newMask(), &Budget{Left: longestWait}
 	for _, finder := range r.finders {
 		search := func(document *payload.Document) (found, failed bool) {
-			err := finder.One(ctx, &Input{Payload: document, Budget: budget}, func(values any) error {
-				found = secrets.collect(values)
+			err := finder.One(ctx, &Input{Payload: document, Budget: budget}, func(pairs any) error {
+				for _, pair := range pairs.([]any) {
+					if pair := pair.([]any); len(pair) == 2 {
+						mask.add(pair[0].(string), pair[1])
+						found = true
+					}
+				}
 				return nil
 			})
 			return found, err != nil
@@ -100,32 +104,10 @@ func (r *Redactor) Mask(ctx context.Context, body *payload.Document, items ...*p
 			return HideAll
 		}
 	}
-	return newMask(secrets)
+	return mask.finish()
 }
 
 func isList(value any) bool {
 	_, ok := value.([]any)
 	return ok
-}
-
-// secrets holds the text of each redacted string, number and boolean.
-type secrets map[string]bool
-
-// collect adds every scalar inside value, and reports whether there was one.
-func (s secrets) collect(value any) (found bool) {
-	switch value := value.(type) {
-	case []any:
-		for element := range slices.Values(value) {
-			found = s.collect(element) || found
-		}
-	case map[string]any:
-		for _, field := range value {
-			found = s.collect(field) || found
-		}
-	default:
-		if text, ok := Scalar(value); ok && text != "" {
-			s[text], found = true, true
-		}
-	}
-	return found
 }

@@ -1,0 +1,140 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"relay/internal/transform"
+	"relay/internal/webhook"
+)
+
+// MaxRequestBytes is the size of the path, query and headers that `request` may give.
+const MaxRequestBytes = 64 << 10
+
+var (
+	requestMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+	// connectionHeaders choose the host, or say how a message is framed.
+	connectionHeaders = []string{
+		"Host", "Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Authorization",
+		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+	}
+	requestHeaderName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+)
+
+// readRequest checks what a rule's `request` gave. Its errors quote no value, since one may be redacted.
+func readRequest(value any) (shape webhook.Shape, err error) {
+	object, err := asObject(value)
+	if err != nil {
+		return shape, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		switch part := object[key]; key {
+		case "method":
+			shape.Method, err = readMethod(part)
+		case "path":
+			shape.Path, err = readSegments(part)
+		case "query":
+			shape.Query, err = readFields(part)
+		case "headers":
+			shape.Header, err = readHeaders(part)
+		default:
+			return shape, fmt.Errorf("gave the key %.40q; the keys are method, path, query and headers", key)
+		}
+		if err != nil {
+			return shape, fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	if requestSize(&shape) > MaxRequestBytes {
+		return shape, fmt.Errorf("gave more than %d KiB", MaxRequestBytes>>10)
+	}
+	return shape, nil
+}
+
+func asObject(value any) (map[string]any, error) {
+	object, ok := value.(map[string]any)
+	if !ok {
+		return nil, fmt.Errorf("gave %s, where an object is needed", transform.Kind(value))
+	}
+	return object, nil
+}
+
+func readMethod(value any) (string, error) {
+	method, _ := value.(string)
+	if method = strings.ToUpper(method); !slices.Contains(requestMethods, method) {
+		return "", fmt.Errorf("must be one of %s", strings.Join(requestMethods, ", "))
+	}
+	return method, nil
+}
+
+func readSegments(value any) ([]string, error) {
+	list, ok := value.([]any)
+	if !ok {
+		return nil, fmt.Errorf(`gave %s, where an array of segments is needed, such as ["users", .id]`, transform.Kind(value))
+	}
+	var path []string
+	for i, element := range list {
+		segment, ok := transform.Scalar(element)
+		switch {
+		case !ok:
+			return nil, fmt.Errorf("segment %d is %s", i+1, transform.Kind(element))
+		case segment == "":
+			return nil, fmt.Errorf("segment %d is empty", i+1)
+		case slices.ContainsFunc(strings.FieldsFunc(segment, isSlash), isDots):
+			// Escaping is not enough: many proxies undo it before they resolve the dots.
+			return nil, fmt.Errorf(`segment %d is "." or "..", or holds one between slashes`, i+1)
+		}
+		path = append(path, segment)
+	}
+	return path, nil
+}
+
+func isSlash(r rune) bool     { return r == '/' || r == '\\' }
+func isDots(part string) bool { return part == "." || part == ".." }
+
+func readFields(value any) (map[string][]string, error) {
+	object, err := asObject(value)
+	if fields := transform.Fields(object); len(fields) > 0 {
+		return fields, nil
+	}
+	return nil, err
+}
+
+func readHeaders(value any) (map[string][]string, error) {
+	fields, err := readFields(value)
+	if fields == nil {
+		return nil, err
+	}
+	header := http.Header{}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		canonical := http.CanonicalHeaderKey(name)
+		switch {
+		case !requestHeaderName.MatchString(name):
+			return nil, errors.New("a name holds a character that HTTP does not allow")
+		case slices.Contains(connectionHeaders, canonical):
+			return nil, fmt.Errorf("a rule cannot set %s", canonical)
+		case strings.ContainsFunc(strings.Join(fields[name], ""), func(r rune) bool { return r < ' ' && r != '\t' || r == '\x7f' }):
+			return nil, fmt.Errorf("the value of %.40s holds a line break or another control character", canonical)
+		}
+		header[canonical] = append(header[canonical], fields[name]...)
+	}
+	return header, nil
+}
+
+func requestSize(shape *webhook.Shape) (bytes int) {
+	for _, segment := range shape.Path {
+		bytes += len("/") + len(segment)
+	}
+	for _, fields := range []map[string][]string{shape.Query, shape.Header} {
+		for name, values := range fields {
+			for _, value := range values {
+				bytes += len(name) + len("=&") + len(value)
+			}
+		}
+	}
+	return bytes
+}
