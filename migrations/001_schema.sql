@@ -170,3 +170,17 @@ CREATE TABLE tallies (
     total  bigint NOT NULL,
     PRIMARY KEY (span, start, metric, name)
 ) /* sqlite: WITHOUT ROWID */;
+
+-- Catch URLs. Their captures are requests whose source is the name.
+CREATE TABLE catches (
+    hash         bytea PRIMARY KEY, -- of the token
+    name         text NOT NULL UNIQUE,
+    token        text NOT NULL, -- '' once adopted
+    created_at   bigint NOT NULL,
+    expires_at   bigint NOT NULL,
+    hit_limit    bigint NOT NULL,
+    period       bigint NOT NULL,
+    adopter      text NOT NULL, -- the source that has its token now
+    period_start bigint NOT NULL,
+    hits         bigint NOT NULL
+);

@@ -1,0 +1,92 @@
+package ingest
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"relay/internal/payload"
+	"relay/internal/webhook"
+)
+
+// likelyInflated is room enough for most compressed bodies, with 16 times their own size.
+const likelyInflated = 256 << 10
+
+// arrival is one request on its way in.
+type arrival struct {
+	w      http.ResponseWriter
+	r      *http.Request
+	req    *webhook.Request
+	sender netip.Addr
+	room   share
+	// tokens has the URL's token, as it was spelled and unescaped.
+	tokens []string
+	// bodyRead says that nothing of the request is left on the connection.
+	bodyRead bool
+}
+
+// read fills in the request's body, if all of it comes.
+func (a *arrival) read(limit int64) error {
+	body, err := readBody(a.w, a.r, limit, &a.room)
+	if err != nil {
+		a.req.Size = max(a.req.Size, int64(len(body)))
+		a.room.release()
+		return err
+	}
+	a.req.Body, a.req.Size, a.bodyRead = body, int64(len(body)), true
+	return nil
+}
+
+// inflate returns the body decompressed, within limit and the budget.
+func (a *arrival) inflate(limit int64) ([]byte, error) {
+	if len(a.req.Header["Content-Encoding"]) == 0 {
+		return a.req.Body, nil
+	}
+	// Only a body that needs it waits for as much room as the largest may take.
+	held := a.room.held
+	for room := min(limit, max(likelyInflated, 16*a.req.Size)); ; room = limit {
+		if err := a.room.resize(held + room); err != nil {
+			return nil, err
+		}
+		p, err := payload.New(a.req.Header, a.req.Body, room)
+		switch {
+		case err == nil:
+			return p.Bytes(), a.room.resize(held + int64(len(p.Bytes())))
+		case !errors.Is(err, payload.ErrTooLarge):
+			return nil, err
+		case room == limit:
+			return nil, errInflatesTooLarge
+		}
+	}
+}
+
+// hideSecrets runs once the request's credentials are removed. It hides the
+// URL's token and the removed query values wherever else they stand, since
+// proxies and browsers copy the URL into headers of many names.
+func (a *arrival) hideSecrets() {
+	req := a.req
+	if sent := a.r.URL.RawQuery; sent != req.Query {
+		replaceInHeader(req.Header, sent, req.Query)
+		replaceInHeader(req.Header, url.QueryEscape(sent), url.QueryEscape(req.Query))
+	}
+	for _, token := range slices.Compact(a.tokens) {
+		replaceInHeader(req.Header, token, webhook.Hidden)
+		req.Reason = strings.ReplaceAll(req.Reason, token, webhook.Hidden)
+		req.Origin = strings.ReplaceAll(req.Origin, token, webhook.Hidden)
+		req.Path = strings.ReplaceAll(req.Path, token, hiddenInURL)
+		req.Query = strings.ReplaceAll(req.Query, token, hiddenInURL)
+	}
+}
+
+var hiddenInURL = url.PathEscape(webhook.Hidden)
+
+func replaceInHeader(header http.Header, old, replacement string) {
+	for _, values := range header {
+		for i, value := range values {
+			values[i] = strings.ReplaceAll(value, old, replacement)
+		}
+	}
+}

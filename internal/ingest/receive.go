@@ -1,0 +1,107 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"relay/internal/payload"
+	"relay/internal/rules"
+	"relay/internal/webhook"
+)
+
+// receive takes a request for a source.
+func (h *handler) receive(a *arrival, set *rules.Set, source *rules.Source) answer {
+	req := a.req
+	req.Source = source.Name
+	if reason, refusal := h.letIn(a, source); reason != "" {
+		source.Provider.RemoveCredentials(req)
+		return h.reject(a, reason, refusal)
+	}
+
+	// The body is decompressed when it is first needed, which for most schemes is once the signature holds.
+	var unreadable error
+	body := payload.Deferred(req.Header, func() (plain []byte) {
+		plain, unreadable = a.inflate(h.MaxBody)
+		return plain
+	})
+	handshake, unproven := source.Provider.Admit(req, body, source.Base())
+	if unproven == nil {
+		body.Bytes()
+	}
+	switch {
+	case unreadable != nil:
+		req.Proof = nil // no secret can make it good
+		return h.reject(a, h.dropBody(a, unreadable), refusalOfBody(unreadable))
+	case unproven != nil:
+		return h.reject(a, unproven.Error(), unverified)
+	case webhook.Hops(req.Header) >= webhook.MaxHops:
+		reason := fmt.Sprintf("the event has passed through a relay %d times: a destination leads back to this source", webhook.MaxHops)
+		return h.reject(a, reason, looping)
+	}
+
+	a.hideSecrets()
+	var plans []webhook.Plan
+	reply := handshake
+	if handshake != nil {
+		req.Status = webhook.Handshake
+	} else {
+		req.Status = webhook.Accepted
+		plans = set.Plan(context.Background(), req, body)
+		reply = cmp.Or(source.Reply, source.Provider.Reply(req, body))
+	}
+	if !h.withStore(func(ctx context.Context) error { return h.Store.Receive(ctx, req, plans) }) {
+		return notStored
+	}
+	return receipt(req, reply)
+}
+
+// letIn reads the body of a request that may come in. For any other it gives a reason and a refusal.
+func (h *handler) letIn(a *arrival, source *rules.Source) (string, answer) {
+	if len(source.AllowIPs) > 0 && !within(source.AllowIPs, a.sender) {
+		reason := fmt.Sprintf("the address %s is not in allow_ips", cmp.Or(a.req.RemoteIP, "in X-Forwarded-For"))
+		if len(h.TrustedProxies) == 0 && a.r.Header.Get("X-Forwarded-For") != "" {
+			reason += ": if that is your proxy, name it in --trusted-proxies"
+		}
+		return reason, notAllowed
+	}
+	if !slices.Contains(source.Methods, a.req.Method) {
+		methods := strings.Join(source.Methods, ", ")
+		return fmt.Sprintf("the source takes %s, not %.20s", methods, a.req.Method), badMethod.with("Allow", methods)
+	}
+	if err := a.read(h.MaxBody); err != nil {
+		return h.dropBody(a, err), refusalOfBody(err)
+	}
+	return "", answer{}
+}
+
+// dropBody lets go of a body that is not known to be within the limit, and returns err as a reason.
+func (h *handler) dropBody(a *arrival, err error) string {
+	if errors.Is(err, errTooLarge) || errors.Is(err, errNoRoom) {
+		a.req.Body = nil
+		a.room.release()
+	}
+	if errors.Is(err, errTooLarge) {
+		return fmt.Sprintf("%v: --max-body is %s", err, humanize.IBytes(uint64(h.MaxBody)))
+	}
+	return err.Error()
+}
+
+// reject stores a request, whose credentials are removed, with the reason for its refusal.
+func (h *handler) reject(a *arrival, reason string, refusal answer) answer {
+	req := a.req
+	req.Status, req.Reason = webhook.Rejected, reason
+	a.hideSecrets()
+	if !h.withStore(func(ctx context.Context) error { return h.Store.Receive(ctx, req, nil) }) {
+		return notStored
+	}
+	h.refusals.Do(func() {
+		h.Logger.Warn("request rejected", "source", req.Source, "request", req.ID.Request(), "reason", req.Reason)
+	})
+	return refusal
+}
