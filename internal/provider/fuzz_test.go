@@ -64,19 +64,3 @@ func FuzzSignedText(f *testing.F) {
 		}
 	})
 }
-
-func BenchmarkAdmit(b *testing.B) {
-	for _, name := range []string{"github", "stripe"} {
-		p := named(b, name, secret)
-		req := signed(b, p, post(`{"id":"`+strings.Repeat("x", 1000)+`"}`, "User-Agent: test", "Accept: */*", "X-Github-Event: push"))
-		body := read(b, req)
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				if _, err := p.Admit(req, body, base); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
-}

@@ -30,7 +30,7 @@ func orHash(programs ...string) string { return firstOf(append(programs, bodyHas
 
 // dotted is jq for "kind.action", or "kind" where there is no action.
 func dotted(kind, action string) string {
-	return fmt.Sprintf(`[%s, %s? | strings] | join(".")`, kind, action)
+	return fmt.Sprintf(`(%s | strings) + (("." + (%s? | strings)) // "")`, kind, action)
 }
 
 // joinedID is jq for an ID of several parts, or the hash if one is missing.

@@ -13,7 +13,7 @@ var commercePresets = map[string]Preset{
 		}},
 		ID:     orHash(".id"),
 		Type:   ".type",
-		Redact: []string{".data.object.client_secret"},
+		Redact: []string{"try .data.object.client_secret"},
 	},
 	"paddle": {
 		Title: "Paddle Billing",

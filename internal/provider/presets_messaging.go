@@ -127,7 +127,7 @@ var messagingPresets = map[string]Preset{
 		},
 		ID:     joinedID(`."event-data".id`, `."event-data".timestamp`),
 		Type:   `."event-data".event`,
-		Redact: []string{".signature", ".token"},
+		Redact: []string{".signature.token?", ".token"},
 	},
 	"resend": standard("Resend", "Svix", "Webhook", "Open Webhooks > Add Webhook, and enter the URL. The secret is its signing secret (whsec_...)."),
 }

@@ -176,7 +176,7 @@ func (s *signer) mismatch(m *message, keys []key) error {
 	err := wrongSecret("the signature in "+s.place(), keys)
 	if s.text.coversURL() {
 		// The origin alone, since the path may hold the source's token.
-		return fmt.Errorf("%w, or it covers a URL that is not under %s (see --public-url)", err, m.req.Origin)
+		return fmt.Errorf("%w, or it covers a URL that is not under %.200s (see --public-url)", err, m.req.Origin)
 	}
 	return err
 }

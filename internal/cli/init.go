@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/spf13/cobra"
+
+	"relay/internal/provider"
+	"relay/internal/rules"
+	"relay/internal/yamlfile"
+)
+
+func init() { commands = append(commands, newInitCommand) }
+
+const defaultServiceURL = "http://localhost:3000/webhooks"
+
+// starter is what a first rules file is made from.
+type starter struct {
+	// Source is also the preset's name, unless Generic is set.
+	Source, Title, Setup string
+	Generic              bool
+	// Secret and VerifyToken name variables.
+	Secret, VerifyToken string
+	SignsURL            bool
+	Service             string
+	File, PublicURL     string
+}
+
+var starterRules = template.Must(template.New("").Parse(`sources:
+  {{.Source}}:  # {{.Title}} posts to /hooks/{{.Source}}
+{{- if .Generic}}
+    verify: bearer  # or a preset, as in "provider: stripe"
+{{- else}}
+    provider: {{.Source}}
+{{- end}}
+    secret: ${ {{- .Secret -}} }
+{{- with .VerifyToken}}
+    verify_token: ${ {{- . -}} }
+{{- end}}
+{{- if .Generic}}
+    id: none  # or jq such as .event_id, so that a retry is dropped as a duplicate
+    type: .type?
+{{- end}}
+
+destinations:
+  service:
+    url: {{.Service}}
+
+rules:
+  - name: everything
+    source: {{.Source}}
+    # events: ["*.created"]      # only some types
+    # when: .amount > 0          # jq
+    # transform: '{ref: .id}'    # jq; without it, the body is sent as it came
+    to: service
+`))
+
+var starterSteps = template.Must(template.New("").Parse(`Wrote {{.File}}.
+
+1. Give {{.Title}} this URL: {{or .PublicURL "https://YOUR-HOST"}}/hooks/{{.Source}}
+   {{.Setup}}
+
+2. Start the relay with that secret{{if .SignsURL}}. The signature covers the URL, so --public-url must match it{{end}}:
+   export {{.Secret}}=...
+{{- with .VerifyToken}}
+   export {{.}}=...  # any text of your choice
+{{- end}}
+   relay serve{{template "rules" .}}{{if .SignsURL}} --public-url {{or .PublicURL "https://YOUR-HOST"}}{{end}}
+
+3. See what a sample payload would deliver:
+   relay send {{.Source}} event.json --dry-run{{template "rules" .}}
+{{define "rules"}}{{if ne .File "rules.yaml"}} --rules {{.File}}{{end}}{{end}}`))
+
+func newInitCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "init [PROVIDER] [URL]",
+		Short:   "Write a first rules file",
+		GroupID: groupRules,
+		Long: `Writes a rules file that relays every event of a provider to your service at URL,
+and says what to enter on the provider's side. It never overwrites a file.
+Without PROVIDER the source takes a bearer token. URL defaults to ` + defaultServiceURL + ".",
+		Example:   "  relay init stripe http://localhost:3000/webhooks",
+		Args:      cobra.MaximumNArgs(2),
+		ValidArgs: provider.Names(),
+		RunE: func(command *cobra.Command, args []string) error {
+			s, err := readSettings(command)
+			if err != nil {
+				return err
+			}
+			start, err := newStarter(args)
+			if err != nil {
+				return err
+			}
+			start.File, start.PublicURL = s.Rules, strings.TrimSuffix(s.PublicURL, "/")
+			if err := start.write(); err != nil {
+				return err
+			}
+			return starterSteps.Execute(command.OutOrStdout(), start)
+		},
+	}
+	addSettingFlags(command, "rules", "public-url")
+	return command
+}
+
+func newStarter(args []string) (starter, error) {
+	var name, service string
+	switch {
+	case len(args) == 2:
+		name, service = args[0], args[1]
+	case len(args) == 1 && strings.ContainsAny(args[0], ":/"):
+		service = args[0]
+	case len(args) == 1:
+		name = args[0]
+	}
+	start := starter{
+		Generic: true, Source: "app", Title: "your sender",
+		Setup: "Have it send the header Authorization, whose value is Bearer, a space, and a secret of your choice.",
+	}
+	if name != "" {
+		d, err := describePreset(name)
+		if err != nil {
+			return starter{}, err
+		}
+		start = starter{Source: d.Name, Title: d.Title, Setup: d.Setup, SignsURL: d.SignsURL}
+	}
+	variable := strings.ToUpper(strings.ReplaceAll(start.Source, "-", "_"))
+	start.Secret = variable + "_WEBHOOK_SECRET"
+	if preset, _ := provider.Lookup(name); preset.Handshake != nil && preset.Handshake.NeedsToken {
+		start.VerifyToken = variable + "_VERIFY_TOKEN"
+	}
+	// YAML reads Go's quoting.
+	start.Service = strconv.Quote(cmp.Or(service, defaultServiceURL))
+	return start, nil
+}
+
+// write makes the file, once the real loader has accepted its text.
+func (s starter) write() error {
+	var text bytes.Buffer
+	if err := starterRules.Execute(&text, s); err != nil {
+		return err
+	}
+	_, err := rules.Parse(s.File, text.Bytes(), rules.Options{NoSecrets: true})
+	if problems, ok := errors.AsType[yamlfile.Problems](err); ok {
+		return misuse("%s", problems[0].Message) // only the URL can be at fault
+	} else if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(s.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already; add to it, or name another file with --rules", s.File)
+	} else if err != nil {
+		return err
+	}
+	_, err = text.WriteTo(file)
+	return errors.Join(err, file.Close())
+}

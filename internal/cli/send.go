@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"mime"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
+
+	"relay/internal/payload"
+	"relay/internal/provider"
+	"relay/internal/rules"
+	"relay/internal/webhook"
+	"relay/internal/yamlfile"
+)
+
+func init() { commands = append(commands, newSendCommand) }
+
+// sendFlags are what the user says about the event, besides its body.
+type sendFlags struct {
+	id, eventType  string
+	headers        []string
+	dryRun, asJSON bool
+}
+
+func newSendCommand() *cobra.Command {
+	var flags sendFlags
+	command := &cobra.Command{
+		Use:     "send SOURCE FILE",
+		Short:   "Sign and post a payload as the source's provider would",
+		GroupID: groupRules,
+		Long: `Signs FILE (- for standard input) with the source's secret, posts it to the relay, and
+prints the answer. It goes to --public-url, or else to --listen. With both, it goes to
+--listen and is signed for --public-url.
+
+--id and --type are written where the source reads them, in a header or in the body.
+An ID that the provider keeps in a header is new each time, unless --id gives it.`,
+		Example: `  relay send stripe invoice.json
+  relay send github issue.json --type issues.opened --dry-run`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(command *cobra.Command, args []string) error { return flags.run(command, args[0], args[1]) },
+	}
+	addSettingFlags(command, "rules", "listen", "public-url")
+	command.Flags().StringVar(&flags.id, "id", "", "the event's ID")
+	command.Flags().StringVar(&flags.eventType, "type", "", "the event's type")
+	command.Flags().StringArrayVarP(&flags.headers, "header", "H", nil, `a further header, as "Name: value"; may be repeated`)
+	command.Flags().BoolVar(&flags.dryRun, "dry-run", false, "print what would be delivered, with no server and no secrets")
+	command.Flags().BoolVar(&flags.asJSON, "json", false, "print one JSON object a line")
+	return command
+}
+
+func (f sendFlags) run(command *cobra.Command, name, file string) error {
+	s, err := readSettings(command)
+	if err != nil {
+		return err
+	}
+	set, err := rules.Load(s.Rules, rules.Options{NoSecrets: f.dryRun, PublicURL: s.PublicURL})
+	if err != nil {
+		return reportProblems(command, err)
+	}
+	source := set.Sources[name]
+	if name == rules.NewsSource {
+		return misuse("the source %q is the relay's own news, and has no URL", name)
+	} else if source == nil {
+		return misuse("%s has no source %q%s", s.Rules, name, new(yamlfile.File).Suggest(name, maps.Keys(set.Sources)))
+	}
+	req, err := f.request(command, source, file)
+	if err != nil {
+		return err
+	}
+	unsigned, err := withoutSignature(source)
+	if err != nil {
+		return err
+	}
+	// The second call adds an ID header that the signature needs, where the source has an id of its own.
+	if err := errors.Join(unsigned.Label(req, f.id, f.eventType), source.Provider.Label(req, "", "")); err != nil {
+		return err
+	}
+	result, err := rehearse(command.Context(), set, unsigned, *req)
+	if err != nil {
+		return err
+	}
+	if err := f.confirm(result.plans, source); err != nil {
+		return err
+	}
+	if f.dryRun {
+		return result.print(command.OutOrStdout(), f.asJSON)
+	}
+	return postSample(command, s, source, req, f.asJSON)
+}
+
+func (f sendFlags) request(command *cobra.Command, source *rules.Source, file string) (*webhook.Request, error) {
+	req := &webhook.Request{Source: source.Name, ReceivedAt: time.Now(), Method: http.MethodPost, Header: http.Header{}}
+	if !slices.Contains(source.Methods, req.Method) {
+		req.Method = source.Methods[0]
+	}
+	for _, line := range f.headers {
+		name, value, found := strings.Cut(line, ":")
+		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, misuse(`--header takes "Name: value"`)
+		}
+		req.Header.Add(name, value)
+	}
+	var err error
+	if file == "-" {
+		req.Body, err = io.ReadAll(command.InOrStdin())
+	} else {
+		req.Body, err = os.ReadFile(file)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the payload: %w", err)
+	}
+	if req.Header.Get("Content-Type") == "" {
+		err = guessContentType(req, file)
+	}
+	return req, err
+}
+
+// savedForm is a form on one line, with whatever an editor put around it.
+var savedForm = regexp.MustCompile(`^\x{feff}?([\w.%\[\]-]+=\S*)\s*$`)
+
+func guessContentType(req *webhook.Request, file string) error {
+	body, err := payload.Of(req)
+	if err != nil {
+		return fmt.Errorf("read the payload: %w", err)
+	}
+	extension := strings.ToLower(filepath.Ext(file))
+	contentType := cmp.Or(mime.TypeByExtension(extension), http.DetectContentType(body.Bytes()))
+	if body.JSON() != nil {
+		contentType = "application/json"
+	} else if extension == ".json" {
+		return fmt.Errorf(`%s is not valid JSON; to send it anyway, add --header "Content-Type: application/json"`, file)
+	} else if form := savedForm.FindSubmatch(req.Body); form != nil {
+		contentType, req.Body = "application/x-www-form-urlencoded", form[1]
+	}
+	req.Header.Set("Content-Type", contentType)
+	return nil
+}
+
+// withoutSignature returns the source's provider as it acts once a signature
+// holds, and with the source's own ID and type.
+func withoutSignature(source *rules.Source) (*provider.Provider, error) {
+	preset := source.Provider.Preset()
+	preset.Schemes = nil
+	preset.ID, preset.Type, preset.TypeParents = source.ID.String(), source.Type.String(), source.TypeParents
+	return provider.New(preset, nil)
+}
+
+// confirm refuses --id and --type that did not take effect, as where the source computes them.
+func (f sendFlags) confirm(plans []webhook.Plan, source *rules.Source) error {
+	for _, plan := range plans {
+		if f.id != "" && plan.Event.EventID != f.id {
+			return misuse("--id cannot be set, since source %s computes the ID: edit the payload instead", source.Name)
+		}
+		got := plan.Event.Type
+		if f.eventType != "" && got != f.eventType && (!source.TypeParents || !strings.HasPrefix(got, f.eventType+".")) {
+			return misuse("--type cannot be set, since source %s computes the type, as %q: edit the payload instead", source.Name, got)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"relay/internal/rules"
+	"relay/internal/terminal"
+	"relay/internal/webhook"
+)
+
+// postSample signs req, posts it to the relay and prints the answer.
+func postSample(command *cobra.Command, s settings, source *rules.Source, req *webhook.Request, asJSON bool) error {
+	const timeout, longestAnswer = 30 * time.Second, 64 << 10
+	origin := strings.TrimSuffix(s.PublicURL, "/")
+	req.Origin = origin
+	if origin == "" || command.Flags().Changed("listen") {
+		var err error
+		if origin, err = localOrigin(s); err != nil {
+			return err
+		}
+		req.Origin = cmp.Or(req.Origin, origin)
+	}
+	if err := source.Provider.Sign(req, source.Base()); err != nil {
+		return fmt.Errorf("sign for source %s: %w; --dry-run needs no signature", source.Name, err)
+	}
+	target := strings.TrimSuffix(origin+source.Base()+"?"+req.Query, "?")
+	call, err := http.NewRequestWithContext(command.Context(), req.Method, target, bytes.NewReader(req.Body))
+	if err != nil {
+		return misuse("%s is not the relay's URL: %v", origin, withoutURL(err))
+	}
+	call.Header = req.Header
+	// A redirect would take a token header to another host.
+	client := http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	answer, err := client.Do(call)
+	if err != nil {
+		return fmt.Errorf("no answer from the relay at %s: %w", origin, withoutURL(err))
+	}
+	defer answer.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(answer.Body, longestAnswer))
+	if err != nil {
+		return fmt.Errorf("read the answer: %w", err)
+	}
+
+	text := strings.TrimSpace(string(body))
+	if asJSON {
+		err = terminal.JSON(command.OutOrStdout(), map[string]any{"status": answer.StatusCode, "body": text})
+	} else {
+		_, err = fmt.Fprintln(command.OutOrStdout(), strings.TrimSpace(fmt.Sprint(answer.StatusCode, " ", terminal.Block(text))))
+	}
+	if err == nil && answer.StatusCode/100 != 2 {
+		return fmt.Errorf("the answer was %d; `relay requests --status rejected` gives the reasons for refusals", answer.StatusCode)
+	}
+	return err
+}
+
+// localOrigin is where a relay with these settings is reached from its own machine.
+func localOrigin(s settings) (string, error) {
+	host, port, err := net.SplitHostPort(s.Listen)
+	if err != nil {
+		return "", misuse("--listen takes HOST:PORT or :PORT; give a URL with --public-url")
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if s.TLSCert != "" {
+		return "https://" + net.JoinHostPort(host, port), nil
+	}
+	return "http://" + net.JoinHostPort(host, port), nil
+}
+
+// withoutURL drops the URL from an error, since it may hold the source's token.
+func withoutURL(err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	}
+	return err
+}
