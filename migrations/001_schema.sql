@@ -25,6 +25,7 @@ CREATE TABLE requests (
 /* postgres: ALTER TABLE requests ALTER body SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160); */
 CREATE INDEX requests_by_source ON requests (source, id);
 CREATE INDEX requests_not_accepted ON requests (status, source, id) WHERE status <> 'accepted';
+CREATE INDEX requests_by_status ON requests (status, id) WHERE status <> 'accepted';
 
 CREATE TABLE events (
     id          bigint PRIMARY KEY,

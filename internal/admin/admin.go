@@ -12,6 +12,9 @@ import (
 	"net/http"
 	"strings"
 
+	"relay/internal/history"
+	"relay/internal/rules"
+	"relay/internal/store"
 	"relay/internal/webhook"
 )
 
@@ -22,14 +25,19 @@ const Prefix = "/api/v1"
 type Config struct {
 	// Token must come with every call. If it is empty, every call is refused.
 	Token  webhook.Secret
+	Store  *store.Store
+	Rules  *rules.Live
 	Logger *slog.Logger
 }
 
-type api struct{ Config }
+type api struct {
+	Config
+	History *history.Reader
+}
 
 // New returns the API's handler. Mount it at Prefix+"/", without stripping the prefix.
 func New(config Config) http.Handler {
-	a := &api{config}
+	a := &api{config, history.New(config.Store, config.Rules)}
 	mux := http.NewServeMux()
 	for _, route := range routes {
 		method, path, _ := strings.Cut(route.pattern, " ")

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"relay/internal/admin"
 	"relay/internal/admin/client"
+	"relay/internal/db"
 	"relay/internal/history"
 )
 
@@ -40,7 +42,7 @@ func connect(command *cobra.Command) (*client.Client, error) {
 		return nil, err
 	}
 	sqliteFile := settings.DB
-	if strings.Contains(sqliteFile, "://") {
+	if db.DialectOf(sqliteFile) != db.SQLite {
 		sqliteFile = ""
 	}
 	return client.New(settings.Admin, settings.AdminToken, sqliteFile)
@@ -52,10 +54,12 @@ func wantsJSON(command *cobra.Command) bool {
 	return asked
 }
 
-// addFilterFlags adds the flags that [readFilter] reads.
-func addFilterFlags(command *cobra.Command) {
+// addFilterFlags adds the flags that [readFilter] reads: those named, or else all.
+func addFilterFlags(command *cobra.Command, only ...string) {
 	for _, field := range history.FilterFields {
-		command.Flags().String(field.Name, "", field.Help)
+		if len(only) == 0 || slices.Contains(only, field.Name) {
+			command.Flags().String(field.Name, "", field.Help)
+		}
 	}
 }
 

@@ -99,7 +99,7 @@ func parseTime(name, text string, now time.Time) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	if ago, err := rules.ParseDuration(strings.ToLower(text)); err == nil {
-		return now.Add(-ago.Abs()), nil
+		return now.Add(-ago), nil
 	}
 	spelling := strings.NewReplacer("T", " ", "/", "-").Replace(strings.ToUpper(text))
 	for _, clock := range []string{"", " 15:04", " 15:04:05"} {

@@ -81,4 +81,6 @@ type Page[Row any] struct {
 	Next string `json:"next"`
 	// More says that stored rows are left to look at.
 	More bool `json:"more"`
+	// WhereError is the first error that the where condition gave on a row, which it then left out.
+	WhereError string `json:"where_error,omitempty"`
 }

@@ -1,0 +1,91 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"relay/internal/history"
+)
+
+func init() {
+	handleList("/requests", "List requests.", (*history.Reader).Requests)
+	handleList("/events", "List events.", (*history.Reader).Events)
+	handleList("/deliveries", "List deliveries.", (*history.Reader).Deliveries)
+	handleBody("POST /deliveries/lookup", "Get deliveries by their IDs. Those that are not stored are left out.", (*api).lookup)
+	handle("GET /copies", "List events as requests to send to a local service.", (*api).copies,
+		append(listParams(), param{"url", "the service's URL, which some signatures cover"})...)
+
+	const anyID = "the ID of a request, an event or a delivery, or a provider's event ID"
+	handle("GET /story", "Tell all that is known about an ID.", func(a *api, r *http.Request) (history.Story, error) {
+		return a.History.Story(r.Context(), r.FormValue("id"))
+	}, param{"id", anyID})
+	handle("GET /body", "Get the whole body of a request, an event or a delivery.", func(a *api, r *http.Request) (history.Body, error) {
+		return a.History.Body(r.Context(), r.FormValue("id"))
+	}, param{"id", anyID})
+	handle("GET /diff", "Compare two requests.", func(a *api, r *http.Request) (history.Diff, error) {
+		return a.History.Diff(r.Context(), r.FormValue("a"), r.FormValue("b"))
+	}, param{"a", anyID}, param{"b", anyID})
+}
+
+func handleList[Row any](path, summary string, list func(*history.Reader, context.Context, history.Query) (history.Page[Row], error)) {
+	handle("GET "+path, summary, func(a *api, r *http.Request) (history.Page[Row], error) {
+		query, err := readQuery(r)
+		if err != nil {
+			return history.Page[Row]{}, err
+		}
+		return list(a.History, r.Context(), query)
+	}, listParams()...)
+}
+
+func listParams() []param {
+	params := []param{
+		{"limit", fmt.Sprintf("most rows in the page: 1 to %d, and %d by default", history.MaxLimit, history.DefaultLimit)},
+		{"cursor", "the next of the page before, a row's ID, or " + history.CursorNow},
+		{"order", "newest (the default) or oldest"},
+	}
+	for _, field := range history.FilterFields {
+		params = append(params, param{field.Name, field.Help})
+	}
+	return params
+}
+
+func readQuery(r *http.Request) (query history.Query, err error) {
+	if text := r.FormValue("limit"); text != "" {
+		if query.Limit, err = strconv.Atoi(text); err != nil || query.Limit < 1 || query.Limit > history.MaxLimit {
+			return query, refuse(http.StatusBadRequest, "limit must be a number from 1 to %d", history.MaxLimit)
+		}
+	}
+	order := r.FormValue("order")
+	if query.Oldest = order == "oldest"; !query.Oldest && order != "" && order != "newest" {
+		return query, refuse(http.StatusBadRequest, "order must be newest or oldest")
+	}
+	query.Cursor = r.FormValue("cursor")
+	query.Filter, err = history.ParseFilter(r.FormValue, time.Now().UTC())
+	return query, err
+}
+
+// Lookup names deliveries.
+type Lookup struct {
+	IDs []string `json:"ids"`
+}
+
+// Deliveries answers a [Lookup].
+type Deliveries struct {
+	Items []history.Delivery `json:"items"`
+}
+
+func (a *api) lookup(r *http.Request, in Lookup) (Deliveries, error) {
+	items, err := a.History.LookUpDeliveries(r.Context(), in.IDs)
+	return Deliveries{items}, err
+}
+
+func (a *api) copies(r *http.Request) (history.Page[history.Copy], error) {
+	query, err := readQuery(r)
+	if err != nil {
+		return history.Page[history.Copy]{}, err
+	}
+	return a.History.Copies(r.Context(), query, r.FormValue("url"))
+}

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"relay/internal/admin/client"
+	"relay/internal/history"
+	"relay/internal/terminal"
+)
+
+func init() { commands = append(commands, newRequestsCommand, newEventsCommand, newDeliveriesCommand) }
+
+// Tables cut long IDs and reasons to these widths. --json and `relay show` have them whole.
+const (
+	idWidth     = 48
+	reasonWidth = 120
+)
+
+// A listing says how one of the API's lists is printed.
+type listing[Row any] struct {
+	name     string
+	headings []string
+	cells    func(Row) []string
+}
+
+var requestListing = listing[history.Request]{
+	"requests", []string{"ID", "RECEIVED", "SOURCE", "METHOD", "SIZE", "STATUS", "REASON"},
+	func(r history.Request) []string {
+		return []string{
+			r.ID, terminal.Time(r.ReceivedAt), r.Source, r.Method, humanize.IBytes(uint64(r.Size)),
+			string(r.Status), terminal.Shorten(r.Reason, reasonWidth),
+		}
+	},
+}
+
+var eventListing = listing[history.Event]{
+	"events", []string{"ID", "RECEIVED", "SOURCE", "TYPE", "EVENT ID", "NOTE"},
+	func(e history.Event) []string {
+		return []string{
+			e.ID, terminal.Time(e.ReceivedAt), e.Source, terminal.Shorten(e.Type, idWidth),
+			terminal.Shorten(e.EventID, idWidth), terminal.Shorten(e.Note, reasonWidth),
+		}
+	},
+}
+
+var deliveryListing = listing[history.Delivery]{
+	"deliveries", []string{"ID", "CREATED", "EVENT ID", "RULE", "DESTINATION", "STATUS", "ATTEMPTS", "REASON"},
+	func(d history.Delivery) []string {
+		return []string{
+			d.ID, terminal.Time(d.CreatedAt), terminal.Shorten(d.EventID, idWidth), d.Rule, d.Destination,
+			string(d.Status), strconv.Itoa(d.Attempts), terminal.Shorten(d.Reason, reasonWidth),
+		}
+	},
+}
+
+func newRequestsCommand() *cobra.Command {
+	return requestListing.command("List the HTTP requests that arrived, newest first",
+		"accepted, duplicate, rejected, handshake or captured", `  relay requests --status rejected --since 1h
+  relay requests --source stripe --json`)
+}
+
+func newEventsCommand() *cobra.Command {
+	return eventListing.command("List stored events, newest first",
+		"that of a delivery, duplicate (it came again) or unmatched (no rule took it)", `  relay events --source stripe --type 'invoice.*'
+  relay events --status unmatched
+  relay events --where '.data.object.customer == "cus_42"'`)
+}
+
+func newDeliveriesCommand() *cobra.Command {
+	return deliveryListing.command("List deliveries, newest first",
+		"pending, delivered, failed, skipped or discarded", `  relay deliveries --status failed --since 2d
+  relay deliveries --destination billing --status pending --limit 0 --json`)
+}
+
+func (l listing[Row]) command(short, statuses, example string) *cobra.Command {
+	command := &cobra.Command{Use: l.name, Short: short, GroupID: groupInspect, Example: example, Args: cobra.NoArgs}
+	addFilterFlags(command)
+	command.Flags().Lookup("status").Usage += ": " + statuses
+	var query history.Query
+	command.Flags().IntVar(&query.Limit, "limit", history.DefaultLimit, "most rows to print, or 0 for all")
+	command.Flags().StringVar(&query.Cursor, "cursor", "", "go on below this ID, the last of an earlier list")
+	return callsAPI(command, func(command *cobra.Command, api *client.Client, _ []string) (err error) {
+		if query.Limit < 0 {
+			return misuse("--limit cannot be negative")
+		}
+		if query.Filter, err = readFilter(command); err != nil {
+			return err
+		}
+		return l.list(command, api, query)
+	})
+}
+
+func (l listing[Row]) list(command *cobra.Command, api *client.Client, query history.Query) error {
+	printRows, printed := l.printer(command), 0
+	var last history.Page[Row]
+	for page, err := range client.Pages[Row](command.Context(), api, "/"+l.name, query) {
+		if err != nil {
+			return err
+		}
+		if err := printRows(page.Items); err != nil {
+			return err
+		}
+		page.WhereError = cmp.Or(last.WhereError, page.WhereError)
+		last, printed = page, printed+len(page.Items)
+	}
+	if last.WhereError != "" {
+		command.PrintErrln("Rows on which --where failed are left out, such as", terminal.Line(last.WhereError))
+	}
+	switch {
+	case wantsJSON(command):
+	case last.More:
+		command.PrintErrf("For older %s add --cursor %s, or raise --limit.\n", l.name, last.Next)
+	case printed == 0 && query.IsZero() && query.Cursor == "":
+		command.PrintErrf("No %s yet.\n", l.name)
+	case printed == 0:
+		command.PrintErrf("No %s match.\n", l.name)
+	}
+	return nil
+}
+
+// printer returns a function that prints rows as they arrive, as JSON or as one table.
+func (l listing[Row]) printer(command *cobra.Command) func([]Row) error {
+	table := terminal.NewTable(command.OutOrStdout(), l.headings...)
+	return func(rows []Row) error {
+		for _, row := range rows {
+			if !wantsJSON(command) {
+				table.Row(l.cells(row)...)
+			} else if err := terminal.JSON(command.OutOrStdout(), row); err != nil {
+				return err
+			}
+		}
+		return table.Flush()
+	}
+}
+
+// count spells a number of things, given their singular and plural.
+func count[N int | int64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%s %s", humanize.Comma(int64(n)), many)
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"relay/internal/admin/client"
+	"relay/internal/history"
+	"relay/internal/terminal"
+)
+
+func init() { commands = append(commands, newStatusCommand) }
+
+func newStatusCommand() *cobra.Command {
+	return callsAPI(&cobra.Command{
+		Use:     "status",
+		Short:   "Show each destination's health and backlog, the sources and the nodes",
+		GroupID: groupInspect,
+		Example: "  relay status\n  relay status --json",
+		Args:    cobra.NoArgs,
+	}, func(command *cobra.Command, api *client.Client, _ []string) error {
+		var status history.Status
+		if err := api.Get(command.Context(), "/status", nil, &status); err != nil {
+			return err
+		}
+		if wantsJSON(command) {
+			return terminal.JSON(command.OutOrStdout(), status)
+		}
+		return printStatus(command.OutOrStdout(), status)
+	})
+}
+
+func printStatus(out io.Writer, status history.Status) error {
+	if status.RulesError != "" {
+		fmt.Fprintf(out, "The rules file failed to reload, so the old rules are in force:\n%s\n\n", terminal.Block(status.RulesError))
+	}
+	destinations := terminal.NewTable(out, "DESTINATION", "STATE", "PENDING", "FAILED", "OLDEST WAIT", "LAST SUCCESS", "PROBLEM")
+	for _, d := range status.Destinations {
+		problem := terminal.Shorten(d.LastProblem, reasonWidth)
+		if d.State == history.StateMissing {
+			problem = "not in the rules"
+		} else if problem != "" {
+			problem = fmt.Sprintf("for %s: %s", age(d.FailingSince, ""), problem)
+		}
+		destinations.Row(d.Name, string(d.State), humanize.Comma(d.Pending), humanize.Comma(d.Failed),
+			age(d.OldestPendingAt, ""), age(d.LastSuccessAt, " ago"), problem)
+	}
+	sources := terminal.NewTable(out, "SOURCE", "LAST ACCEPTED", "REJECTED", "PUSHED OUT", "LAST REJECTION")
+	for _, s := range status.Sources {
+		sources.Row(s.Name, age(s.LastAcceptedAt, " ago"), humanize.Comma(s.Rejected), humanize.Comma(s.PushedOut),
+			terminal.Shorten(s.LastRejection, reasonWidth))
+	}
+	nodes := terminal.NewTable(out, "NODE", "VERSION", "UP", "SEEN", "RULES")
+	for _, n := range status.Nodes {
+		if n.RulesHash != status.RulesHash {
+			n.RulesHash += " (differs)"
+		}
+		nodes.Row(n.Name, n.Version, age(n.StartedAt, ""), age(n.SeenAt, " ago"), n.RulesHash)
+	}
+	flush := func(table *terminal.Table, rows int) error {
+		if rows > 0 {
+			defer fmt.Fprintln(out)
+		}
+		return table.Flush()
+	}
+	return errors.Join(flush(destinations, len(status.Destinations)), flush(sources, len(status.Sources)), nodes.Flush())
+}
+
+// age spells the time since t, and the zero time as "".
+func age(t time.Time, suffix string) string {
+	if t.IsZero() {
+		return ""
+	}
+	return terminal.Span(time.Since(t)) + suffix
+}

@@ -1,0 +1,74 @@
+package history
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"relay/internal/send"
+	"relay/internal/webhook"
+)
+
+// Copy is an event as a request for a developer's own service: what a rule with
+// no transform would send. The provider's signature may expire, so send it at once.
+type Copy struct {
+	Event
+	Method string `json:"method"`
+	// Query is the whole query: the URL's own, then the provider's.
+	Query   string      `json:"query"`
+	Headers http.Header `json:"headers"`
+	Body    []byte      `json:"body"`
+	// Redacted says that values are hidden, so that the provider's headers are left out.
+	Redacted bool `json:"redacted"`
+}
+
+// Copies returns a page of a source's events, as requests to target. It holds one at most, since bodies may be large.
+func (r *Reader) Copies(ctx context.Context, query Query, target string) (Page[Copy], error) {
+	address, err := url.Parse(target)
+	if err != nil {
+		return Page[Copy]{}, invalid("url is not a URL")
+	}
+	// A cursor shows that the source was there at the start, so a slip in the rules ends no one's listening.
+	sources := r.rules.Current().Sources
+	if sources[query.Source] == nil && (query.Cursor == "" || query.Cursor == CursorNow) {
+		return Page[Copy]{}, notFound("the rules have no source %q. They have: %s", query.Source, strings.Join(slices.Sorted(maps.Keys(sources)), ", "))
+	}
+	query.Limit = 1
+	copies, err := page(ctx, r, eventList, query, func(q *inquiry, r *record) (Copy, error) { return q.copy(r, address) })
+	copies.Items = slices.DeleteFunc(copies.Items, func(c Copy) bool { return c.ID == "" })
+	return copies, err
+}
+
+// copy returns the zero Copy for an event that was erased.
+func (q *inquiry) copy(r *record, target *url.URL) (Copy, error) {
+	o, event, err := q.openEvent(r)
+	if err != nil || o.request.Erased {
+		return Copy{}, err
+	}
+	view, err := q.eventView(r)
+	if err != nil {
+		return Copy{}, err
+	}
+	// The key comes from the event's ID, so it is the same each time and no delivery's.
+	parcel := &webhook.Parcel{Delivery: webhook.Delivery{ID: event.ID}, Event: event, Request: o.request}
+	parcel.Event.EventID, parcel.Event.Type = view.EventID, view.Type
+	body, from := o.request.Body, q.set.Sources[event.Source]
+	if event.Item != nil || o.mask != nil {
+		shown := o.body(event)
+		body, parcel.Shape = shown.Data, &webhook.Shape{Replaced: true, ContentType: shown.ContentType}
+	}
+	if from != nil && from.Provider == nil {
+		from = nil
+	}
+	request, err := send.Copy(q.ctx, parcel, target, from)
+	if err != nil {
+		return Copy{}, err
+	}
+	return Copy{
+		Event: view, Method: request.Method, Query: request.URL.RawQuery, Headers: request.Header,
+		Body: append([]byte{}, body...), Redacted: o.mask != nil,
+	}, nil
+}

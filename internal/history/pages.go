@@ -1,0 +1,148 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"relay/internal/webhook"
+)
+
+// The number of rows in a page.
+const (
+	DefaultLimit = 50
+	MaxLimit     = 1000
+)
+
+// CursorNow is the cursor just after the newest row.
+const CursorNow = "now"
+
+// Query asks for one page of a list.
+type Query struct {
+	Filter
+	// Limit is at most MaxLimit. With 0 it is DefaultLimit.
+	Limit int
+	// Cursor is the Next of the page before, a row's ID, CursorNow, or "" for the start.
+	Cursor string
+	// Oldest reverses the order, which is newest first.
+	Oldest bool
+}
+
+// Requests returns a page of requests.
+func (r *Reader) Requests(ctx context.Context, query Query) (Page[Request], error) {
+	return page(ctx, r, requestList, query, (*inquiry).requestView)
+}
+
+// Events returns a page of events.
+func (r *Reader) Events(ctx context.Context, query Query) (Page[Event], error) {
+	return page(ctx, r, eventList, query, (*inquiry).eventView)
+}
+
+// Deliveries returns a page of deliveries.
+func (r *Reader) Deliveries(ctx context.Context, query Query) (Page[Delivery], error) {
+	return page(ctx, r, deliveryList, query, (*inquiry).deliveryView)
+}
+
+// LookUpDeliveries returns those of the named deliveries that are stored, in that order.
+func (r *Reader) LookUpDeliveries(ctx context.Context, keys []string) ([]Delivery, error) {
+	if len(keys) > MaxLimit {
+		return nil, invalid("at most %d deliveries can be looked up at once", MaxLimit)
+	}
+	q, deliveries := r.inquire(ctx), []Delivery{}
+	for keys := range slices.Chunk(keys, loadStep) {
+		ids, named := make([]webhook.ID, len(keys)), map[webhook.ID]string{}
+		for i, key := range keys {
+			ids[i], _ = webhook.ParseDeliveryID(key)
+			named[ids[i]] = key
+		}
+		records, err := q.load(deliveryList, ids...)
+		if err != nil {
+			return nil, err
+		}
+		records = slices.DeleteFunc(records, func(r *record) bool { return !r.hasKey(named[r.id]) })
+		if deliveries, err = appendViews(deliveries, q, records, (*inquiry).deliveryView); err != nil {
+			return nil, err
+		}
+	}
+	return deliveries, nil
+}
+
+func appendViews[Row any](rows []Row, q *inquiry, records []*record, view func(*inquiry, *record) (Row, error)) ([]Row, error) {
+	for _, record := range records {
+		row, err := view(q, record)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+// Kind names a list.
+type Kind string
+
+// The lists.
+const (
+	KindRequests   Kind = "requests"
+	KindEvents     Kind = "events"
+	KindDeliveries Kind = "deliveries"
+)
+
+var lists = map[Kind]*list{KindRequests: requestList, KindEvents: eventList, KindDeliveries: deliveryList}
+
+// Step is a part of a [Reader.Walk].
+type Step struct {
+	// IDs are rising, at most MaxLimit, and perhaps none.
+	IDs []webhook.ID
+	// Passed is how far the walk has come. A later walk may go on from it.
+	Passed webhook.ID
+}
+
+// Walk yields the IDs that filter picks, oldest first, from just above after
+// to the newest row there is when it starts. No transaction is open between
+// steps, and each is short. After an error it ends.
+func (r *Reader) Walk(ctx context.Context, kind Kind, filter Filter, after webhook.ID) iter.Seq2[Step, error] {
+	return func(yield func(Step, error) bool) {
+		s, err := r.newSearch(ctx, lists[kind], Query{Filter: filter, Oldest: true})
+		var newest webhook.ID
+		if err == nil {
+			newest, err = s.newest()
+		}
+		if err != nil {
+			yield(Step{}, err)
+			return
+		}
+		s.scan.pass(after)
+		s.scan.before = min(s.scan.before, newest+1)
+		for more := true; more; {
+			var step Step
+			s.inquiry = r.inquire(ctx)
+			more, err = s.run(MaxLimit, filter.Where != "", func(id webhook.ID, _ *record) error {
+				step.IDs = append(step.IDs, id)
+				return nil
+			})
+			if step.Passed = s.scan.position(); !yield(step, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func page[Row any](ctx context.Context, r *Reader, l *list, query Query, view func(*inquiry, *record) (Row, error)) (Page[Row], error) {
+	page := Page[Row]{Items: []Row{}}
+	s, err := r.newSearch(ctx, l, query)
+	if err != nil {
+		return page, err
+	}
+	page.More, err = s.run(min(cmp.Or(query.Limit, DefaultLimit), MaxLimit), true, func(_ webhook.ID, record *record) error {
+		row, err := view(s.inquiry, record)
+		page.Items = append(page.Items, row)
+		return err
+	})
+	if page.WhereError = s.whereError; page.More || query.Oldest {
+		page.Next = fmt.Sprintf("%014x", int64(max(s.scan.position(), 0)))
+	}
+	return page, err
+}

@@ -1,0 +1,148 @@
+package history
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"relay/internal/webhook"
+)
+
+// stride is the most index entries that one query of a scan reads.
+const stride = 2000
+
+// A scan walks one list in the order of its IDs. Each step follows one index
+// for a bounded stretch and tests the filter on the rows that it meets, so no
+// filter makes a query slow or a read transaction long.
+type scan struct {
+	db     *sql.DB
+	list   *list
+	filter Filter
+	oldest bool
+	// The rows left to look at lie strictly between after and before.
+	after, before webhook.ID
+	// index is on the list's own table, or holds at most a stride of entries.
+	index index
+}
+
+func newScan(db *sql.DB, list *list, filter Filter, oldest bool) *scan {
+	s := &scan{db: db, list: list, filter: filter, oldest: oldest, before: math.MaxInt64, index: byID(list.table)}
+	if !filter.Since.IsZero() {
+		s.after = webhook.IDAt(filter.Since) - 1
+	}
+	if !filter.Until.IsZero() {
+		s.before = webhook.IDAt(filter.Until)
+	}
+	for _, index := range list.indexes(filter) {
+		if index.table == list.table {
+			s.index = index
+			break
+		}
+	}
+	return s
+}
+
+// pass marks id, and all that comes before it in the scan's order, as looked at.
+func (s *scan) pass(id webhook.ID) {
+	if s.oldest {
+		s.after = max(s.after, id)
+	} else {
+		s.before = min(s.before, id)
+	}
+}
+
+// position returns the last ID passed.
+func (s *scan) position() webhook.ID {
+	if s.oldest {
+		return s.after
+	}
+	return s.before
+}
+
+// A stretch is what one step found.
+type stretch struct {
+	matches []webhook.ID
+	// last is the last ID looked at, or the scan's position if there was none.
+	last webhook.ID
+	more bool
+}
+
+// step looks at up to size rows, without passing them.
+func (s *scan) step(ctx context.Context, size int) (stretch, error) {
+	from := s.index.walk(s.oldest)
+	if s.index.table != s.list.table {
+		// Adding 0 keeps the planner off the primary key, which would mean a full scan.
+		entries := "SELECT t.id " + s.index.entries(s.oldest) + " LIMIT " + strconv.Itoa(2*stride)
+		from = fmt.Sprintf("FROM %s t WHERE t.id IN (%s) AND t.id + 0 > :after AND t.id + 0 < :before ORDER BY t.id + 0%s",
+			s.list.table, fmt.Sprintf(s.list.reach[s.index.table], entries), direction(s.oldest))
+	}
+	text, args := s.bind(fmt.Sprintf("SELECT t.id, %s %s LIMIT %d", s.list.condition(s.filter), from, size))
+	rows, err := s.db.QueryContext(ctx, text, args...)
+	if err != nil {
+		return stretch{}, fmt.Errorf("search %s: %w", s.list.table, err)
+	}
+	defer rows.Close()
+	found, seen := stretch{last: s.position()}, 0
+	for ; rows.Next(); seen++ {
+		var matches bool
+		if err := rows.Scan(&found.last, &matches); err != nil {
+			return stretch{}, err
+		}
+		if matches {
+			found.matches = append(found.matches, found.last)
+		}
+	}
+	found.more = seen == size
+	return found, rows.Err()
+}
+
+// chooseIndex moves the scan to the index on which a stride goes furthest.
+func (s *scan) chooseIndex(ctx context.Context) error {
+	candidates := s.list.indexes(s.filter)
+	if len(candidates) == 1 && candidates[0] == s.index {
+		return nil
+	}
+	furthest := s.position()
+	for _, index := range candidates {
+		own, from := index.table == s.list.table, index.entries(s.oldest)
+		if own {
+			from = index.walk(s.oldest)
+		}
+		var end webhook.ID
+		text, args := s.bind(fmt.Sprintf("SELECT t.id %s LIMIT 1 OFFSET %d", from, stride))
+		switch err := s.db.QueryRowContext(ctx, text, args...).Scan(&end); {
+		case errors.Is(err, sql.ErrNoRows):
+			s.index = index
+			return nil
+		case err != nil:
+			return fmt.Errorf("search %s: %w", index.table, err)
+		case own && end > furthest == s.oldest:
+			s.index, furthest = index, end
+		}
+	}
+	return nil
+}
+
+var placeholder = regexp.MustCompile(`:[a-z]+`)
+
+// bind numbers the :name placeholders of text, and returns their values.
+func (s *scan) bind(text string) (string, []any) {
+	values := map[string]any{
+		":after": int64(s.after), ":before": int64(s.before), ":source": s.filter.Source, ":rule": s.filter.Rule,
+		":destination": s.filter.Destination, ":status": s.filter.Status, ":type": s.filter.Type,
+	}
+	var names []string
+	var args []any
+	text = placeholder.ReplaceAllStringFunc(text, func(name string) string {
+		if !slices.Contains(names, name) {
+			names, args = append(names, name), append(args, values[name])
+		}
+		return "$" + strconv.Itoa(slices.Index(names, name)+1)
+	})
+	return text, args
+}

@@ -1,0 +1,103 @@
+package history
+
+import (
+	"fmt"
+	"time"
+
+	"relay/internal/db"
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// wait says what a pending delivery waits for, and when it may start if that is known.
+type wait struct {
+	what   Wait
+	reason string
+	until  time.Time
+}
+
+func (q *inquiry) waitOf(d *webhook.Delivery) (wait, error) {
+	if d.Stage == webhook.Running {
+		return wait{what: WaitAnswer, reason: fmt.Sprintf("attempt %d is under way", d.Attempts+1)}, nil
+	}
+	state, err := q.destination(d.Destination)
+	if err != nil {
+		return wait{}, err
+	}
+	to, due := q.set.Destinations[d.Destination], d.DueAt
+	if state.NextStart.After(due) {
+		due = state.NextStart
+	}
+	switch early := d.DueAt.After(q.now); {
+	case to == nil:
+		return wait{what: WaitDestination, reason: fmt.Sprintf("waits for destination %s, which is not in the rules", d.Destination)}, nil
+	case state.Paused:
+		return wait{what: WaitPause, reason: fmt.Sprintf("waits while %s is paused", d.Destination)}, nil
+	case d.Stage == webhook.Blocked:
+		head, err := q.headOf(d.OrderKey)
+		return wait{what: WaitOrder, reason: "waits for an earlier delivery with its order key" + head}, err
+	case early && d.Tries == 0 && d.Debounce > 0:
+		return wait{WaitDebounce, fmt.Sprintf("waits for its order key to be quiet for %s (debounce)", d.Debounce), due}, nil
+	case !state.DownSince.IsZero() && to.Outage:
+		return wait{WaitOutage, fmt.Sprintf("waits out an outage: %s is down, and is being probed", d.Destination), due}, nil
+	case early:
+		return wait{WaitRetry, "waits for its retry", due}, nil
+	case to.Spacing > 0 && state.Running < int64(to.Concurrency):
+		return wait{WaitRate, fmt.Sprintf("waits for the rate limit of %s", d.Destination), due}, nil
+	case d.Stage == webhook.Deferred:
+		return wait{WaitSlot, fmt.Sprintf("waits for a free slot at %s, behind live traffic", d.Destination), due}, nil
+	default:
+		return wait{WaitSlot, fmt.Sprintf("waits for a free slot at %s (concurrency %d)", d.Destination, to.Concurrency), due}, nil
+	}
+}
+
+func (q *inquiry) destination(name string) (state store.Destination, err error) {
+	if q.destinations == nil {
+		q.destinations, err = q.store.Destinations(q.ctx)
+	}
+	return q.destinations[name], err
+}
+
+// headOf names the delivery whose turn it is, after a colon.
+func (q *inquiry) headOf(orderKey string) (string, error) {
+	var head webhook.Delivery
+	err := db.Each(q.ctx, q.db, db.Into((*int64)(&head.ID), &head.Nonce),
+		`SELECT d.id, d.nonce FROM order_keys k JOIN deliveries d ON d.id = k.head WHERE k.key = $1`, orderKey)
+	if head.ID == 0 {
+		return "", err
+	}
+	return ": " + head.Key(), err
+}
+
+// next says what will happen to a delivery, or what can be done about it.
+func (q *inquiry) next(d *webhook.Delivery, view Delivery, erased bool) string {
+	switch view.WaitingFor {
+	case WaitAnswer:
+		return "its answer decides"
+	case WaitDestination:
+		return fmt.Sprintf("put %s back in the rules, or: relay discard %s", d.Destination, view.ID)
+	case WaitPause:
+		return "relay resume " + d.Destination
+	case WaitOrder:
+		return "it starts once the deliveries before it have ended"
+	case WaitOutage:
+		return fmt.Sprintf("it goes as soon as %s answers again, and keeps its retries meanwhile", d.Destination)
+	case WaitRetry, WaitDebounce:
+		next := fmt.Sprintf("attempt %d in %s, at %s", d.Attempts+1,
+			view.NextAttemptAt.Sub(q.now).Round(time.Second), view.NextAttemptAt.Format(time.RFC3339))
+		if rule := q.set.Rule(d.Rule); rule != nil && d.Tries > 0 {
+			next += fmt.Sprintf(" (retry %d of %d)", d.Tries, max(rule.Retry.Retries, d.Tries))
+		}
+		return next
+	case WaitRate, WaitSlot:
+		return fmt.Sprintf("attempt %d, as soon as %s has room", d.Attempts+1, d.Destination)
+	}
+	switch {
+	case d.Status == webhook.Failed && !erased && d.Unevaluated:
+		return "nothing by itself. Mend the rule, then: relay replay " + view.ID
+	case d.Status == webhook.Failed && !erased:
+		return "nothing by itself. To send it again: relay replay " + view.ID
+	default:
+		return "nothing"
+	}
+}
