@@ -72,6 +72,7 @@ func TestUnexpectedBodiesAreNeverTakenForEachOther(t *testing.T) {
 				events := plan(t, name, post(body))
 				require.NotEmpty(t, events, body)
 				for _, event := range events {
+					require.Contains(t, body, string(event.Item), "a split must invent nothing")
 					require.NotContains(t, seen, event.EventID, "%s and %s", body, seen[event.EventID])
 					seen[event.EventID] = body
 				}

@@ -13,7 +13,7 @@ def singly($names): lists($names) as $found | if $found == [] then . else
 def by_contact: (reduce (.contacts[]? | select(.wa_id | strings)) as $c ({}; . + {($c.wa_id): $c})) as $contacts
   | singly(["messages", "statuses"])
   | $contacts[.messages[0].from // .statuses[0].recipient_id // ""] as $own | if $own then .contacts = [$own] end;
-singly(["entry"])
+select(lists(["entry"]) != []) | singly(["entry"])
 | .entry[0] = (.entry[0] | singly(["changes", "messaging", "standby"]))
 | if (.entry[0].changes[0].value | type) == "object"
   then .entry[0].changes[0].value = (.entry[0].changes[0].value | by_contact) end`
