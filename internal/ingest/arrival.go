@@ -4,9 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
-	"net/url"
-	"slices"
-	"strings"
 
 	"relay/internal/payload"
 	"relay/internal/webhook"
@@ -59,34 +56,6 @@ func (a *arrival) inflate(limit int64) ([]byte, error) {
 			return nil, err
 		case room == limit:
 			return nil, errInflatesTooLarge
-		}
-	}
-}
-
-// hideSecrets runs once the request's credentials are removed. It hides the
-// URL's token and the removed query values wherever else they stand, since
-// proxies and browsers copy the URL into headers of many names.
-func (a *arrival) hideSecrets() {
-	req := a.req
-	if sent := a.r.URL.RawQuery; sent != req.Query {
-		replaceInHeader(req.Header, sent, req.Query)
-		replaceInHeader(req.Header, url.QueryEscape(sent), url.QueryEscape(req.Query))
-	}
-	for _, token := range slices.Compact(a.tokens) {
-		replaceInHeader(req.Header, token, webhook.Hidden)
-		req.Reason = strings.ReplaceAll(req.Reason, token, webhook.Hidden)
-		req.Origin = strings.ReplaceAll(req.Origin, token, webhook.Hidden)
-		req.Path = strings.ReplaceAll(req.Path, token, hiddenInURL)
-		req.Query = strings.ReplaceAll(req.Query, token, hiddenInURL)
-	}
-}
-
-var hiddenInURL = url.PathEscape(webhook.Hidden)
-
-func replaceInHeader(header http.Header, old, replacement string) {
-	for _, values := range header {
-		for i, value := range values {
-			values[i] = strings.ReplaceAll(value, old, replacement)
 		}
 	}
 }
