@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"log/slog"
+	"net/netip"
+	"net/url"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"relay/internal/rules"
+	"relay/internal/server"
+)
+
+// version is set when a release is built.
+var version = "dev"
+
+// maxBodyLimit keeps a body within what both databases store in one value.
+const maxBodyLimit = 512 << 20
+
+func init() { commands = append(commands, newServeCommand) }
+
+func newServeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "serve",
+		GroupID: groupRun,
+		Short:   "Take webhooks and deliver them",
+		Long: `Take webhooks and deliver them. The database is created or migrated first.
+
+The rules reload when their file changes, and on SIGHUP. On SIGTERM the relay
+turns unready, finishes what is under way, and exits.
+
+Each flag is also a variable (--max-body is RELAY_MAX_BODY) and a key of the
+--config file. PostgreSQL needs an admin token in RELAY_ADMIN_TOKEN.`,
+		Example: `  relay serve
+  relay serve --rules /etc/relay/rules.yaml --db postgres://relay@db.internal/relay`,
+		Args: cobra.NoArgs,
+		RunE: runServe,
+	}
+	addSettingFlags(command, "rules", "db", "listen", "admin", "public-url", "trusted-proxies", "max-body", "retention", "tls-cert", "tls-key")
+	return command
+}
+
+func runServe(command *cobra.Command, _ []string) error {
+	given, err := readSettings(command)
+	if err != nil {
+		return err
+	}
+	config, err := serverConfig(given)
+	if err != nil {
+		return err
+	}
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
+	config.Reload, config.Logger = reload, newLogger()
+	tuneCollector(config.MaxBody)
+
+	relay, err := server.Start(command.Context(), config)
+	if err != nil {
+		return err
+	}
+	return relay.Wait(command.Context())
+}
+
+func serverConfig(given settings) (server.Config, error) {
+	config := server.Config{
+		Rules: given.Rules, DB: given.DB, Listen: given.Listen, Admin: given.Admin, AdminToken: given.AdminToken,
+		PublicURL: given.PublicURL, TLSCert: given.TLSCert, TLSKey: given.TLSKey, Version: version,
+	}
+	maxBody, err := humanize.ParseBytes(given.MaxBody)
+	if err != nil || maxBody == 0 || maxBody > maxBodyLimit {
+		return config, misuse("--max-body %q: give a size up to 512MiB, such as 25MiB", given.MaxBody)
+	}
+	config.MaxBody = int64(maxBody)
+	if config.Retention, err = rules.ParseDuration(given.Retention); err != nil || config.Retention <= 0 {
+		return config, misuse("--retention %q: give a duration, such as 30d or 12h", given.Retention)
+	}
+	if given.PublicURL != "" {
+		u, err := url.Parse(given.PublicURL)
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+			return config, misuse("--public-url: give a URL such as https://hooks.example.com, without a query or a user")
+		}
+	}
+	if (given.TLSCert == "") != (given.TLSKey == "") {
+		return config, misuse("--tls-cert and --tls-key go together")
+	}
+	config.TrustedProxies, err = parseProxies(given.TrustedProxies)
+	return config, err
+}
+
+func parseProxies(entries []string) ([]netip.Prefix, error) {
+	var ranges []netip.Prefix
+	for entry := range strings.FieldsSeq(strings.Join(entries, " ")) {
+		prefix, err := rules.ParseRange(entry)
+		if err != nil {
+			return nil, misuse("--trusted-proxies %q: give an address or a range, such as 10.0.0.0/8", entry)
+		}
+		ranges = append(ranges, prefix)
+	}
+	return ranges, nil
+}
+
+// newLogger writes text for a person at a terminal, and JSON for anything else.
+func newLogger() *slog.Logger {
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		return slog.New(slog.NewTextHandler(os.Stderr, nil))
+	}
+	return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+}
+
+// tuneCollector suits the garbage collector to a small heap with a high
+// turnover, unless the environment has its own wishes.
+func tuneCollector(maxBody int64) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(96<<20 + 4*maxBody)
+	}
+}

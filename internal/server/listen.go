@@ -1,0 +1,70 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"relay/internal/ingest"
+)
+
+func (s *Server) listen() (public, admin net.Listener, err error) {
+	if public, err = s.bind("--listen", s.config.Listen); err != nil {
+		return nil, nil, err
+	}
+	if admin, err = s.bind("--admin", s.config.Admin); err != nil {
+		return nil, nil, err
+	}
+	s.URL, s.AdminURL = "http://"+public.Addr().String(), "http://"+admin.Addr().String()
+	if s.config.TLSCert == "" {
+		return public, admin, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(s.config.TLSCert, s.config.TLSKey)
+	if err != nil {
+		return nil, nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	s.URL = "https://" + public.Addr().String()
+	return tls.NewListener(public, &tls.Config{Certificates: []tls.Certificate{certificate}}), admin, nil
+}
+
+func (s *Server) bind(setting, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", setting, err)
+	}
+	s.onStop(func() error {
+		_ = listener.Close() // its server has closed it, if it had one
+		return nil
+	})
+	return listener, nil
+}
+
+func (s *Server) servePublic(listener net.Listener) {
+	s.serve(listener, requestGrace, ingest.NewServer(ingest.Config{
+		Rules: s.rules.Current, Store: s.store, Health: s.health, Logger: s.config.Logger,
+		MaxBody: s.config.MaxBody, PublicURL: s.config.PublicURL, TrustedProxies: s.config.TrustedProxies,
+	}))
+}
+
+// serve runs a server until the relay stops, and then gives its requests the grace period.
+func (s *Server) serve(listener net.Listener, grace time.Duration, server *http.Server) {
+	if server.ErrorLog == nil {
+		server.ErrorLog = slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn)
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.failed <- err
+		}
+	}()
+	s.onStop(within(grace, func(ctx context.Context) error {
+		if server.Shutdown(ctx) != nil {
+			return server.Close()
+		}
+		return nil
+	}))
+}

@@ -1,0 +1,173 @@
+// Package server wires the relay together, for `relay serve`, the demo and tests.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"sync"
+	"time"
+
+	"relay/internal/db"
+	"relay/internal/delivery"
+	"relay/internal/ingest"
+	"relay/internal/rules"
+	"relay/internal/send"
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// Shutdown takes at most about the sum of these, which fits the 30 s that supervisors usually allow.
+const (
+	requestGrace = 6 * time.Second
+	attemptGrace = 10 * time.Second
+	closingGrace = 5 * time.Second
+)
+
+// Config holds the settings of a relay.
+type Config struct {
+	// Rules is the path of the rules file, and DB that of an SQLite file or a postgres:// URL.
+	Rules, DB string
+	// Listen and Admin are HOST:PORT. Port 0 picks a free one.
+	Listen, Admin string
+	// AdminToken may be empty on SQLite, where one is then made.
+	AdminToken     webhook.Secret
+	PublicURL      string
+	TrustedProxies []netip.Prefix
+	MaxBody        int64
+	Retention      time.Duration
+	// TLSCert and TLSKey are PEM files. With them, Listen serves HTTPS.
+	TLSCert, TLSKey string
+
+	Version string
+	Logger  *slog.Logger
+	// Reload makes the server read its rules at once. It may be nil.
+	Reload <-chan os.Signal
+}
+
+// Server is a running relay.
+type Server struct {
+	// URL and AdminURL say where it listens, and AdminToken is what its API demands.
+	URL, AdminURL string
+	AdminToken    webhook.Secret
+
+	config Config
+	rules  *rules.Live
+	db     *db.DB
+	store  *store.Store
+	health *ingest.Health
+
+	// stops undo what Start has done, and run last to first.
+	stops []func() error
+	// failed gets the error of a listener that gave up.
+	failed chan error
+}
+
+// Start returns once the relay takes webhooks. Call Wait to run it to its end.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	s := &Server{config: config, failed: make(chan error, 2)}
+	if err := s.start(ctx); err != nil {
+		return nil, errors.Join(err, s.stop())
+	}
+	config.Logger.Info("ready", "listen", s.URL, "admin", s.AdminURL, "database", s.db.Dialect, "node", s.db.Node, "version", config.Version)
+	return s, nil
+}
+
+// Wait runs the relay until ctx ends. It then turns unready, finishes the
+// requests and attempts under way, and hands back those that take too long.
+func (s *Server) Wait(ctx context.Context) error {
+	var err error
+	select {
+	case <-ctx.Done():
+	case err = <-s.failed:
+	}
+	s.config.Logger.Info("stopping")
+	s.health.Drain()
+	s.store.Drain()
+	return errors.Join(err, s.stop())
+}
+
+func (s *Server) start(ctx context.Context) error {
+	var err error
+	if s.rules, err = rules.NewLive(s.config.Rules, rules.Options{PublicURL: s.config.PublicURL}); err != nil {
+		return err
+	}
+	if s.db, err = db.Open(ctx, s.config.DB); err != nil {
+		return err
+	}
+	s.onStop(s.db.Close)
+	if err := s.establishToken(); err != nil {
+		return err
+	}
+	// A taken port stops the start before any delivery is attempted.
+	public, admin, err := s.listen()
+	if err != nil {
+		return err
+	}
+
+	queue, err := s.db.NewQueue(s.config.Logger, attemptGrace)
+	if err != nil {
+		return fmt.Errorf("set up the queue: %w", err)
+	}
+	s.store, err = store.Open(ctx, store.Config{DB: s.db, Queue: queue, Logger: s.config.Logger, Limits: s.limits, Version: s.config.Version})
+	if err != nil {
+		return fmt.Errorf("write to the database: %w", err)
+	}
+	s.onStop(within(closingGrace, s.store.Close))
+	s.health = ingest.NewHealth(s.store.Ready)
+	if err := s.followRules(ctx); err != nil {
+		return err
+	}
+	s.serveAdmin(admin)
+
+	worker := &delivery.Worker{Store: s.store, Rules: s.rules.Current, Sender: send.New(), Logger: s.config.Logger}
+	s.onStop(func() error { worker.Sender.Close(); return nil })
+	if err := queue.Start(ctx, worker.Work); err != nil {
+		return fmt.Errorf("start the queue: %w", err)
+	}
+	s.onStop(within(attemptGrace+closingGrace, queue.Stop))
+
+	s.servePublic(public)
+	return nil
+}
+
+func (s *Server) limits(destination string) (store.Limits, bool) {
+	d := s.rules.Current().Destinations[destination]
+	if d == nil {
+		return store.Limits{}, false
+	}
+	return store.Limits{Concurrency: d.Concurrency, Spacing: d.Spacing, Outage: d.Outage}, true
+}
+
+// background runs a task until the server stops. The task returns when its context ends.
+func (s *Server) background(task func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { task(ctx) })
+	s.onStop(func() error {
+		cancel()
+		running.Wait()
+		return nil
+	})
+}
+
+func (s *Server) onStop(stop func() error) { s.stops = append(s.stops, stop) }
+
+func (s *Server) stop() error {
+	var err error
+	for i := len(s.stops) - 1; i >= 0; i-- {
+		err = errors.Join(err, s.stops[i]())
+	}
+	return err
+}
+
+func within(limit time.Duration, stop func(context.Context) error) func() error {
+	return func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		defer cancel()
+		return stop(ctx)
+	}
+}
