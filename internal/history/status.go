@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"relay/internal/db"
 	"relay/internal/rules"
@@ -75,20 +76,26 @@ func (q *inquiry) destinationView(name string) (Destination, error) {
 	if to != nil {
 		view.Address = to.Address
 	}
-	if state.Pending == 0 {
-		return view, nil
+	var err error
+	view.OldestPendingAt, err = q.oldestPending(name, state.Pending)
+	return view, err
+}
+
+// A backlog below largeBacklog is read whole. A larger one is soon met among everyone's pending deliveries.
+const largeBacklog = 50_000
+
+func (q *inquiry) oldestPending(destination string, backlog int64) (time.Time, error) {
+	if backlog == 0 {
+		return time.Time{}, nil
 	}
-	// A small backlog is read whole. A large one is soon met among everyone's pending deliveries.
-	query := `SELECT coalesce(min(id + 0), 0) FROM (SELECT id FROM deliveries WHERE destination = $1 AND stage > 0
-		ORDER BY destination, stage, due_at, id LIMIT 100000) backlog`
-	if state.Pending > 50_000 {
+	query := `SELECT coalesce(min(id + 0), 0) FROM deliveries WHERE destination = $1 AND stage > 0 AND stage IN (1, 2, 3, 4)`
+	if backlog >= largeBacklog {
 		query = `SELECT id FROM deliveries WHERE status <> 'delivered' AND status IN ('pending', 'pending') AND destination || '' = $1
 			ORDER BY status, id LIMIT 1`
 	}
 	var oldest int64
-	err := db.Each(q.ctx, q.db, db.Into(&oldest), query, name)
-	view.OldestPendingAt = store.Time(oldest)
-	return view, err
+	err := db.Each(q.ctx, q.db, db.Into(&oldest), query, destination)
+	return store.Time(oldest), err
 }
 
 func stateOf(state store.Destination, to *rules.Destination) DestinationState {

@@ -149,14 +149,15 @@ func (q *inquiry) sentView(r *record, shape webhook.Shape, body Body) *Sent {
 	if shape.Replaced {
 		sent.Method = cmp.Or(shape.Method, http.MethodPost)
 	}
+	var query string
 	if to := q.set.Destinations[r.delivery.Destination]; to != nil {
-		sent.URL = to.Address
+		sent.URL, query, _ = strings.Cut(to.Address, "?")
 	}
 	for _, segment := range shape.Path {
 		sent.URL = strings.TrimSuffix(sent.URL, "/") + "/" + url.PathEscape(segment)
 	}
-	if len(shape.Query) > 0 {
-		sent.URL += "?" + url.Values(shape.Query).Encode()
+	if query = strings.Trim(query+"&"+url.Values(shape.Query).Encode(), "&"); query != "" {
+		sent.URL += "?" + query
 	}
 	sent.URL = readableHidden.Replace(sent.URL)
 	return sent

@@ -70,7 +70,7 @@ type DeliveryStory struct {
 }
 
 // Sent is the part of an attempt that comes from the event and the rule. The
-// destination's own headers and query may hold secrets, and are left out.
+// destination's own headers may hold secrets, and are left out.
 type Sent struct {
 	Method string `json:"method"`
 	// URL starts with the destination's address in today's rules.

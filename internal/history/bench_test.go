@@ -1,0 +1,57 @@
+package history
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/testenv"
+)
+
+var benchRows = flag.Int("rows", 60_000, "how many requests BenchmarkHistory stores")
+
+// BenchmarkHistory reports the slowest first page over random filters, the time
+// of a story, and how many 1 KB events --where scans in a second.
+func BenchmarkHistory(b *testing.B) {
+	for name, dsn := range map[string]func(testing.TB) string{"sqlite": testenv.SQLite, "postgres": testenv.Postgres} {
+		b.Run(name, func(b *testing.B) {
+			f := setup(b, dsn(b), seedRules)
+			var fields []string
+			for i := range 25 {
+				fields = append(fields, fmt.Sprintf(`"field_%d":"%x"`, i, rand.Uint64()))
+			}
+			object := strings.Join(fields, ",")
+			f.seed(*benchRows, f.post("a", `{"id":"first","pad":"`+strings.Repeat("x", 200)+`","data":{`+object+`,"customer":"cus_1"}}`))
+			b.Run("first page", func(b *testing.B) { benchFirstPage(b, f) })
+			b.Run("story", func(b *testing.B) {
+				for b.Loop() {
+					f.story("first")
+				}
+			})
+			b.Run("where", func(b *testing.B) {
+				events := len(walk(f, KindEvents, Filter{}, 0))
+				for b.Loop() {
+					require.Empty(b, all(b, f.Events, Query{Filter: Filter{Where: `.data.customer == "cus_2"`}}))
+				}
+				b.ReportMetric(float64(events*b.N)/b.Elapsed().Seconds(), "events/s")
+			})
+		})
+	}
+}
+
+func benchFirstPage(b *testing.B, f *fixture) {
+	random, slowest := rand.New(rand.NewPCG(1, 2)), time.Duration(0)
+	for b.Loop() {
+		l := []*list{requestList, eventList, deliveryList}[random.IntN(3)]
+		query, started := Query{Filter: drawFilter(random, l, *benchRows)}, time.Now()
+		_, err := page(b.Context(), f.Reader, l, query, (*inquiry).requestView)
+		require.NoError(b, err)
+		slowest = max(slowest, time.Since(started))
+	}
+	b.ReportMetric(float64(slowest.Milliseconds()), "slowest-ms")
+}

@@ -1,0 +1,91 @@
+package history
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/webhook"
+)
+
+const redactingRules = `
+sources:
+  shop: {verify: none, id: '"id-" + .email', type: '.email | ascii_upcase | tonumber', redact: [.email, '.cards[].number']}
+  batch: {verify: none, id: .id, split: '.items[]', redact: [.email]}
+destinations:
+  crm: {url: "http://127.0.0.1:9/"}
+rules:
+  - {name: whole, source: [shop, batch], to: crm}
+  - name: shaped
+    source: shop
+    transform: '{to: .email, text: "Hi \(.email)!", coded: (.email | @base64), double: (.cents * 2), last: .cards[0].number[-8:]}'
+    request: '{path: [.email, (.email | ascii_upcase), .cents], query: {who: .email}, headers: {"X-Who": (.email | @base64)}}'
+    to: crm
+  - {name: text, source: shop, transform: '"Hi " + (.email | ascii_upcase)', content_type: text/plain, to: crm}
+  - {name: quoting, source: shop, transform: '.email | ascii_upcase | keys', to: crm}
+  - {name: asking, source: shop, when: '.email | ascii_upcase | keys', to: crm}
+`
+
+const email, card = "zelda@hyrule.example", "4242424298765432"
+
+var coded = base64.StdEncoding.EncodeToString([]byte(email))
+
+// everythingShown returns, as one text, all that a Reader says about what is stored.
+func everythingShown(f *fixture) string {
+	ctx, shown := f.t.Context(), []any{}
+	requests, events, deliveries := all(f.t, f.Requests, Query{}), all(f.t, f.Events, Query{}), all(f.t, f.Deliveries, Query{})
+	ids := pluck(requests, func(r Request) string { return r.ID })
+	ids = append(ids, pluck(events, func(e Event) string { return e.ID })...)
+	ids = append(ids, pluck(deliveries, func(d Delivery) string { return d.ID })...)
+	for _, id := range ids {
+		body, _ := f.Body(ctx, id) // some deliveries have none
+		diff, err := f.Diff(ctx, id, requests[0].ID)
+		require.NoError(f.t, err)
+		shown = append(shown, f.story(id), string(body.Data), diff)
+	}
+	for source := range f.rules.Current().Sources {
+		copies, err := f.Copies(ctx, Query{Filter: Filter{Source: source}}, "http://localhost/")
+		require.NoError(f.t, err)
+		shown = append(shown, copies, pluck(copies.Items, func(c Copy) string { return string(c.Body) }))
+	}
+	failing, err := f.Events(ctx, Query{Filter: Filter{Where: "error(tojson + ($event | tojson))"}})
+	require.NoError(f.t, err)
+	text, err := json.Marshal(append(shown, requests, events, deliveries, failing))
+	require.NoError(f.t, err)
+	return strings.ToLower(string(text))
+}
+
+func TestRedactionHoldsEverywhere(t *testing.T) {
+	each(t, redactingRules, func(t *testing.T, f *fixture) {
+		body := `{"email":"` + email + `","cents":21,"cards":[{"number":"` + card + `"}]}`
+		request := f.post("shop", body, "X-Customer", email)
+		f.post("shop", body)
+		f.receive(webhook.Rejected, "shop", body)
+		f.post("batch", `{"items":[{"id":1,"email":"`+email+`"},{"id":2}]}`)
+		f.post("other", `{"plain":true}`)
+		shaped := f.story(request).Events[0].Deliveries[1]
+		f.answer(shaped.ID, webhook.Pending, 400, `{"error":"no user `+email+` or `+coded+`"}`)
+
+		require.JSONEq(t, `{"event_id":"id-[hidden]","to":"[hidden]","text":"Hi [hidden]!","coded":"[hidden]","double":42,"last":"[hidden]"}`, shaped.Sent.Body.Text)
+		require.Equal(t, "http://127.0.0.1:9/[hidden]/[hidden]/21?who=[hidden]", shaped.Sent.URL)
+
+		for _, rules := range []string{redactingRules, "sources: {other: {verify: none, id: none}}"} {
+			f.useRules(rules)
+			shown := everythingShown(f)
+			require.Contains(t, shown, "no user [hidden] or [hidden]")
+			for _, secret := range []string{"zelda", "hyrule", "98765432", strings.ToLower(coded[:8])} {
+				before, _, found := strings.Cut(shown, secret)
+				require.False(t, found, "%s is shown after %s", secret, before[max(len(before)-200, 0):])
+			}
+			for _, probe := range []string{`.email | startswith("z")`, `tojson | test("zelda")`, `$event | tojson | test("zelda")`} {
+				require.Empty(t, all(t, f.Events, Query{Filter: Filter{Where: probe}}), probe)
+				require.Empty(t, all(t, f.Requests, Query{Filter: Filter{Where: probe}}), probe)
+				require.Empty(t, walk(f, KindDeliveries, Filter{Where: probe}, 0), probe)
+			}
+			require.Len(t, all(t, f.Events, Query{Filter: Filter{Where: ".cents == 21"}}), 1)
+		}
+	})
+}
