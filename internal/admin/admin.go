@@ -28,6 +28,8 @@ type Config struct {
 	Store  *store.Store
 	Rules  *rules.Live
 	Logger *slog.Logger
+	// PublicURL is where senders reach the relay, for catch URLs.
+	PublicURL string
 }
 
 type api struct {

@@ -28,6 +28,7 @@ func (s *Server) followRules(ctx context.Context) error {
 		}
 		s.config.Logger.Info("rules reloaded", "hash", state.Set.Hash)
 	})
+	s.adoptCatches()
 	s.background(func(ctx context.Context) { s.rules.Watch(ctx, rules.PollInterval, s.config.Reload) })
 	return nil
 }

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"relay/internal/admin"
+	"relay/internal/admin/client"
+	"relay/internal/terminal"
+)
+
+func init() { commands = append(commands, newCatchCommand) }
+
+func newCatchCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "catch",
+		Short: "Make a URL that records every hit, to see what a provider sends",
+		Long: `Make a URL that records every hit, of any method, and delivers nothing.
+
+Give a source the same token, and it takes over the URL and its captures, so
+that nothing changes at the provider.`,
+		GroupID: groupInspect,
+		Example: `  relay catch
+  relay catch --expires 1h --rate 10/m --json`,
+		Args: cobra.NoArgs,
+	}
+	var wanted admin.NewCatch
+	command.Flags().StringVar(&wanted.Expires, "expires", admin.DefaultCatchLifetime, "how long the URL records, or never")
+	command.Flags().StringVar(&wanted.Rate, "rate", admin.DefaultCatchRate, "hits taken in a period; the rest get 429")
+	command.AddCommand(newCatchListCommand(), newCatchDeleteCommand())
+	return callsAPI(command, func(command *cobra.Command, api *client.Client, _ []string) error {
+		var made admin.Catch
+		if err := api.Call(command.Context(), http.MethodPost, "/catches", wanted, &made); err != nil {
+			return err
+		}
+		if wantsJSON(command) {
+			return terminal.JSON(command.OutOrStdout(), made)
+		}
+		// The URL alone is the output, for $(relay catch).
+		if _, err := fmt.Fprintln(command.OutOrStdout(), made.URL); err != nil {
+			return err
+		}
+		command.PrintErrf("\nExpires: %s\nSee its hits: relay requests --source %s\nKeep the URL: give a source in the rules the token %s\n",
+			expiry(made), made.Name, made.Token)
+		return nil
+	})
+}
+
+func expiry(c admin.Catch) string {
+	switch {
+	case c.ExpiresAt == nil:
+		return "never"
+	case c.ExpiresAt.Before(time.Now()):
+		return "expired"
+	}
+	return terminal.Time(*c.ExpiresAt)
+}
+
+func newCatchListCommand() *cobra.Command {
+	return callsAPI(&cobra.Command{
+		Use:     "list",
+		Short:   "List catch URLs, newest first",
+		Example: "  relay catch list",
+		Args:    cobra.NoArgs,
+	}, func(command *cobra.Command, api *client.Client, _ []string) error {
+		var all admin.Catches
+		if err := api.Get(command.Context(), "/catches", nil, &all); err != nil {
+			return err
+		}
+		if len(all.Items) == 0 && !wantsJSON(command) {
+			command.PrintErrln("No catch URLs. Make one with 'relay catch'.")
+		}
+		table := terminal.NewTable(command.OutOrStdout(), "NAME", "CAPTURES", "RATE", "EXPIRES", "URL")
+		for _, c := range all.Items {
+			if !wantsJSON(command) {
+				table.Row(c.Name, strconv.FormatInt(c.Captures, 10), c.Rate, expiry(c), c.URL)
+			} else if err := terminal.JSON(command.OutOrStdout(), c); err != nil {
+				return err
+			}
+		}
+		return table.Flush()
+	})
+}
+
+func newCatchDeleteCommand() *cobra.Command {
+	return callsAPI(&cobra.Command{
+		Use:     "delete NAME|TOKEN|URL",
+		Short:   "Delete a catch URL and its captures",
+		Example: "  relay catch delete catch:3f9a1c07d2",
+		Args:    cobra.ExactArgs(1),
+	}, func(command *cobra.Command, api *client.Client, args []string) error {
+		var all admin.Catches
+		if err := api.Get(command.Context(), "/catches", nil, &all); err != nil {
+			return err
+		}
+		pieces := strings.Split(strings.TrimSpace(args[0]), "/")
+		found := slices.IndexFunc(all.Items, func(c admin.Catch) bool { return pieces[0] == c.Name || slices.Contains(pieces, c.Token) })
+		if found < 0 {
+			return errors.New("no such catch URL: see 'relay catch list'")
+		}
+		var deleted admin.DeletedCatch
+		if err := api.Call(command.Context(), http.MethodDelete, "/catches/"+url.PathEscape(all.Items[found].Name), nil, &deleted); err != nil {
+			return err
+		}
+		if wantsJSON(command) {
+			return terminal.JSON(command.OutOrStdout(), deleted)
+		}
+		_, err := fmt.Fprintf(command.OutOrStdout(), "Deleted %s, with %s.\n", deleted.Name, count(deleted.Captures, "capture", "captures"))
+		return err
+	})
+}
