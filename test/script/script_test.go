@@ -16,8 +16,19 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"relay": func() { os.Exit(cli.Main()) }})
 }
 
-// Besides testscript's own commands, a script has `exits CODE PROGRAM ARG...`,
-// and $REPO names the repository's root.
+// commands are those that a script has besides testscript's own.
+var commands = map[string]func(*testscript.TestScript, bool, []string){
+	"exits":      exits,      // CODE PROGRAM ARG...
+	"serve":      serve,      // [FLAG...]
+	"service":    service,    // NAME
+	"start":      start,      // NAME PROGRAM ARG...
+	"halt":       halt,       // NAME
+	"post":       post,       // PATH BODY|@FILE [NAME=VALUE...]
+	"eventually": eventually, // REGEXP PROGRAM ARG...
+	"capture":    capture,    // VARIABLE REGEXP
+}
+
+// In a script, $REPO names the repository's root, and $HOME is the script's own.
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	repo, err := filepath.Abs(filepath.Join("..", ".."))
@@ -25,9 +36,11 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
-		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds:                commands,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("REPO", repo)
+			env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
+			env.Values[runningKey{}] = running{}
 			return nil
 		},
 	})
