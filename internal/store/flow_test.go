@@ -1,0 +1,225 @@
+package store_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/store"
+	"relay/internal/testenv"
+	"relay/internal/testenv/relaytest"
+	"relay/internal/webhook"
+)
+
+func numbered(count int, planned webhook.Planned) []webhook.Plan {
+	plans := make([]webhook.Plan, count)
+	for i := range plans {
+		plans[i] = plan(fmt.Sprint(i), planned)
+	}
+	return plans
+}
+
+func TestOutage(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		var up atomic.Bool
+		var j journal
+		const probe = 50 * time.Millisecond
+		n := startNode(t, dsn, nodeConfig{
+			limits: oneDestination(store.Limits{Concurrency: 2, Outage: true}), probe: probe,
+			attempt: func(_ context.Context, p *webhook.Parcel) *store.Outcome {
+				if j.note(p); up.Load() {
+					return success()
+				}
+				return failure(http.StatusServiceUnavailable, time.Hour)
+			},
+		})
+		began := time.Now()
+		n.receive(numbered(1500, to("a", nil))...)
+		relaytest.Until(t, "some probes", func() bool { return len(j.seen()) >= 15 })
+		require.False(t, n.state("a").DownSince.IsZero())
+		seen := j.seen()
+		require.LessOrEqual(t, len(seen), 12+int(time.Since(began)/probe), "the rest keep their retries")
+		require.Equal(t, "14", seen[14], "a probe is the delivery that has been due longest")
+
+		up.Store(true)
+		n.awaitIdle() // though the retries were an hour away
+		require.Equal(t, 1500, n.count("deliveries WHERE status = 'delivered'"))
+		require.Zero(t, n.state("a").DownSince)
+	})
+}
+
+func TestRecoveryBringsEachRetryForwardOnce(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		n := startNode(t, dsn, nodeConfig{
+			limits: oneDestination(store.Limits{Concurrency: 1, Outage: true}), probe: time.Millisecond,
+			attempt: func(_ context.Context, p *webhook.Parcel) *store.Outcome {
+				if p.Event.EventID[0] == 'g' {
+					return success()
+				}
+				return failure(http.StatusServiceUnavailable, time.Hour)
+			},
+		})
+		await := func(attempts int) {
+			relaytest.Until(t, "attempts", func() bool { return n.count("attempts") >= attempts })
+			require.False(t, n.state("a").DownSince.IsZero())
+		}
+		n.receive(numbered(10, to("a", nil))...)
+		await(10)
+		n.receive(plan("good", to("a", nil)))
+		await(21)
+		n.receive(plan("good again", to("a", nil)))
+		relaytest.Until(t, "recovery", func() bool { return n.state("a").DownSince.IsZero() })
+		require.Equal(t, 10, n.count(fmt.Sprintf("deliveries WHERE attempts = 2 AND stage = 1 AND due_at > %d", time.Now().Add(time.Minute).UnixMicro())))
+	})
+}
+
+func TestWhatIsNoOutage(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		n := startNode(t, dsn, nodeConfig{
+			limits: map[string]store.Limits{"one": {Concurrency: 1, Outage: true}, "errors": {Concurrency: 1, Outage: true}, "off": {Concurrency: 1}},
+			probe:  time.Hour,
+			attempt: func(_ context.Context, p *webhook.Parcel) *store.Outcome {
+				switch d := p.Delivery; {
+				case d.Destination == "errors":
+					return failure(http.StatusInternalServerError, time.Hour)
+				case d.Destination == "one" && d.Tries < 19:
+					return failure(http.StatusServiceUnavailable, 0)
+				}
+				return failure(http.StatusServiceUnavailable, time.Hour)
+			},
+		})
+		n.receive(plan("the same delivery, again and again", to("one", nil)))
+		for i := range 20 {
+			n.receive(plan(fmt.Sprint(i), to("errors", nil), to("off", nil)))
+		}
+		relaytest.Until(t, "all attempts", func() bool { return n.count("attempts") == 60 })
+		require.Zero(t, n.count("destinations WHERE down_since <> 0"))
+	})
+}
+
+func TestRate(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		var j journal
+		const spacing = 20 * time.Millisecond
+		n := startNode(t, dsn, nodeConfig{limits: oneDestination(store.Limits{Concurrency: 64, Spacing: spacing}), attempt: j.accept})
+		began := time.Now()
+		n.receive(numbered(20, to("a", nil))...)
+		n.awaitIdle()
+		require.Len(t, j.seen(), 20)
+		for i, at := range j.times {
+			require.GreaterOrEqual(t, at.Sub(began), time.Duration(i-1)*spacing)
+		}
+	})
+}
+
+func TestPauseSurvivesRestartAndLiveTrafficGoesFirst(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		var j journal
+		config := nodeConfig{limits: map[string]store.Limits{"a": {Concurrency: 1}, "b": {Concurrency: 1}}, attempt: j.accept}
+		n := startNode(t, dsn, config)
+		n.receive(plan("old", to("a", nil)))
+		n.awaitIdle()
+		n.pause("a", true)
+		n.change(n.all()[0].ID, func(tx *store.Tx, d *store.Delivery) { tx.Requeue(d, true) })
+		n.stop()
+
+		n = startNode(t, dsn, config)
+		n.receive(plan("live", to("a", nil)), plan("other", to("b", nil)))
+		relaytest.Until(t, "the other destination", func() bool { return len(j.seen()) > 1 })
+		n.pause("a", false)
+		n.awaitIdle()
+		require.Equal(t, []string{"old", "other", "live", "old"}, j.seen())
+	})
+}
+
+func TestVersions(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		var j journal
+		n := startNode(t, dsn, nodeConfig{limits: oneDestination(store.Limits{Concurrency: 8}), attempt: j.accept})
+		for i, version := range []string{"9", "10", "9.5", "10.0", "9007199254740993", "9007199254740992"} {
+			n.receive(plan(fmt.Sprint(i), to("a", &webhook.Order{Key: "k", Version: version})))
+		}
+		n.awaitIdle()
+		require.Equal(t, []string{"0", "1", "3", "4"}, j.seen())
+
+		for _, d := range n.all() {
+			n.change(d.ID, func(tx *store.Tx, d *store.Delivery) { tx.Requeue(d, false) })
+		}
+		n.awaitIdle()
+		require.Equal(t, []string{"0", "1", "3", "4", "4"}, j.seen(), "only the newest can be replayed")
+		require.Equal(t, 5, n.count("deliveries WHERE status = 'skipped' AND reason LIKE 'stale%'"))
+	})
+}
+
+func TestDebounce(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		var j journal
+		n := startNode(t, dsn, nodeConfig{limits: oneDestination(store.Limits{Concurrency: 8}), attempt: j.accept})
+		began := time.Now()
+		for i := range 50 {
+			order := &webhook.Order{Key: "site", Version: fmt.Sprint(i % 30), Debounce: time.Hour}
+			n.receive(plan(fmt.Sprint(i), to("a", order), to("a", order)))
+		}
+		require.Equal(t, 98, n.count("deliveries WHERE status = 'skipped'"))
+		for _, d := range n.all()[58:60] {
+			require.WithinRange(t, d.DueAt, began.Add(time.Hour), time.Now().Add(time.Hour))
+			n.change(d.ID, func(tx *store.Tx, d *store.Delivery) { tx.Hurry(d) })
+		}
+		n.awaitIdle()
+		require.Equal(t, []string{"29", "29"}, j.seen(), "both outputs of the newest version")
+	})
+}
+
+func TestDebounceGivesUpOnAKeyThatIsNeverQuiet(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		var j journal
+		n := startNode(t, dsn, nodeConfig{limits: oneDestination(store.Limits{Concurrency: 8}), attempt: j.accept})
+		for i, deadline := 0, time.Now().Add(relaytest.Patience); len(j.seen()) == 0; i++ {
+			require.True(t, time.Now().Before(deadline))
+			n.receive(plan(fmt.Sprint(i), to("a", &webhook.Order{Key: "site", Debounce: 100 * time.Millisecond})))
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+}
+
+func TestAnOutcomeCountsOnlyForTheLatestStart(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		started := make(chan webhook.Delivery)
+		n := startNode(t, dsn, nodeConfig{
+			limits: oneDestination(store.Limits{Concurrency: 1}),
+			attempt: func(ctx context.Context, p *webhook.Parcel) *store.Outcome {
+				started <- p.Delivery
+				<-ctx.Done()
+				return nil
+			},
+		})
+		finish := func(d webhook.Delivery, outcome *store.Outcome) {
+			outcome.Delivery, outcome.Generation = d.ID, d.Generation
+			require.NoError(t, n.Finish(context.Background(), outcome))
+		}
+		n.receive(plan("1", to("a", nil)))
+		first := <-started
+		finish(first, &store.Outcome{})
+		second := <-started
+		finish(first, failure(http.StatusInternalServerError, time.Hour))
+		require.Equal(t, webhook.Running, n.all()[0].Stage)
+		finish(second, success())
+		finish(second, success())
+		require.Equal(t, 1, n.count("attempts"))
+		require.Zero(t, n.state("a").Running)
+	})
+}

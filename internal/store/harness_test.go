@@ -1,0 +1,173 @@
+package store_test
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/db"
+	"relay/internal/store"
+	"relay/internal/testenv/relaytest"
+	"relay/internal/webhook"
+)
+
+// node is a real store and a real River, with a function in place of HTTP.
+type node struct {
+	*store.Store
+	t     *testing.T
+	queue *db.Queue
+	stop  func()
+}
+
+type nodeConfig struct {
+	limits map[string]store.Limits
+	// attempt returns nil for an attempt that was cut short.
+	attempt func(context.Context, *webhook.Parcel) *store.Outcome
+	probe   time.Duration
+}
+
+func startNode(t *testing.T, dsn string, config nodeConfig) *node {
+	t.Helper()
+	ctx, logger := context.Background(), slog.New(slog.DiscardHandler)
+	database, err := db.Open(ctx, dsn)
+	require.NoError(t, err)
+	queue, err := database.NewQueue(logger, 5*time.Millisecond)
+	require.NoError(t, err)
+	s, err := store.Open(ctx, store.Config{
+		DB: database, Queue: queue, Logger: logger, ProbeInterval: config.probe,
+		Limits: func(name string) (store.Limits, bool) { limits, ok := config.limits[name]; return limits, ok },
+	})
+	require.NoError(t, err)
+	require.NoError(t, queue.Start(ctx, func(work context.Context, starts []db.Start) error {
+		parcels, err := s.Parcels(ctx, starts)
+		var attempts sync.WaitGroup
+		for _, parcel := range parcels {
+			attempts.Go(func() {
+				outcome := config.attempt(work, parcel.Parcel)
+				if outcome == nil {
+					outcome = &store.Outcome{}
+				}
+				outcome.Start = db.Start{Delivery: parcel.Delivery.ID, Generation: parcel.Delivery.Generation}
+				if err := s.Finish(ctx, outcome); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		attempts.Wait()
+		return err
+	}))
+	n := &node{Store: s, t: t, queue: queue}
+	n.stop = sync.OnceFunc(func() {
+		s.Drain()
+		require.NoError(t, queue.Stop(ctx))
+		require.NoError(t, s.Close(ctx))
+		require.NoError(t, database.Close())
+	})
+	t.Cleanup(n.stop)
+	return n
+}
+
+func success() *store.Outcome {
+	return &store.Outcome{Attempt: &webhook.Attempt{StartedAt: time.Now(), StatusCode: 200}, Status: webhook.Delivered}
+}
+
+func failure(code int, wait time.Duration) *store.Outcome {
+	return &store.Outcome{
+		Attempt: &webhook.Attempt{StartedAt: time.Now(), StatusCode: code, Problem: http.StatusText(code)},
+		Status:  webhook.Pending, Reason: http.StatusText(code), Wait: wait, Unreachable: code == http.StatusServiceUnavailable,
+	}
+}
+
+func to(destination string, order *webhook.Order) webhook.Planned {
+	return webhook.Planned{Rule: "rule", Destination: destination, Status: webhook.Pending, Order: order}
+}
+
+func plan(id string, deliveries ...webhook.Planned) webhook.Plan {
+	return webhook.Plan{Event: webhook.Event{Source: "source", EventID: id}, Dedupe: time.Hour, Deliveries: deliveries}
+}
+
+func request() *webhook.Request {
+	return &webhook.Request{Source: "source", Status: webhook.Accepted, ReceivedAt: time.Now(), Method: http.MethodPost, Body: []byte(`{}`)}
+}
+
+func (n *node) receive(plans ...webhook.Plan) *webhook.Request {
+	n.t.Helper()
+	req := request()
+	require.NoError(n.t, n.Receive(context.Background(), req, plans))
+	return req
+}
+
+// all returns every delivery, oldest first.
+func (n *node) all() []webhook.Delivery {
+	var all []webhook.Delivery
+	require.NoError(n.t, db.Each(context.Background(), n.DB().Read, func(row db.Row) error {
+		var d webhook.Delivery
+		err := row.Scan(store.DeliveryFields(&d)...)
+		all = append(all, d)
+		return err
+	}, `SELECT `+store.DeliveryColumns+` FROM deliveries d ORDER BY id`))
+	return all
+}
+
+func (n *node) count(query string) (total int) {
+	require.NoError(n.t, n.DB().Read.QueryRow(`SELECT count(*) FROM `+query).Scan(&total))
+	return total
+}
+
+func (n *node) state(destination string) store.Destination {
+	all, err := n.Destinations(context.Background())
+	require.NoError(n.t, err)
+	return all[destination]
+}
+
+func (n *node) change(id webhook.ID, apply func(*store.Tx, *store.Delivery)) {
+	require.NoError(n.t, n.Write(context.Background(), func(tx *store.Tx) error {
+		found, err := tx.Deliveries([]webhook.ID{id})
+		for _, d := range found {
+			apply(tx, d)
+		}
+		return err
+	}))
+}
+
+func (n *node) pause(destination string, paused bool) {
+	require.NoError(n.t, n.Pause(context.Background(), destination, paused))
+}
+
+func (n *node) awaitIdle() {
+	n.t.Helper()
+	relaytest.Until(n.t, "every delivery to end", func() bool { return n.count(`deliveries WHERE stage <> 0`) == 0 })
+}
+
+// journal records the events that attempts carried.
+type journal struct {
+	mu     sync.Mutex
+	events []string
+	times  []time.Time
+}
+
+func (j *journal) note(p *webhook.Parcel) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.events, j.times = append(j.events, p.Event.EventID), append(j.times, time.Now())
+}
+
+func (j *journal) accept(_ context.Context, p *webhook.Parcel) *store.Outcome {
+	j.note(p)
+	return success()
+}
+
+func (j *journal) seen() []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return append([]string(nil), j.events...)
+}
+
+func oneDestination(limits store.Limits) map[string]store.Limits {
+	return map[string]store.Limits{"a": limits}
+}

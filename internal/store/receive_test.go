@@ -1,0 +1,138 @@
+package store_test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/store"
+	"relay/internal/testenv"
+	"relay/internal/webhook"
+)
+
+func TestClaims(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		n := startNode(t, dsn, nodeConfig{})
+		windowed := func(id string, window time.Duration) webhook.Plan {
+			p := plan(id)
+			p.Dedupe = window
+			return p
+		}
+
+		require.Equal(t, webhook.Accepted, n.receive(plan("1"), plan("2"), plan("1")).Status)
+		require.Equal(t, 2, n.count("events"), "a batch may repeat an item")
+		require.Equal(t, webhook.Duplicate, n.receive(plan("2"), plan("1")).Status)
+		require.Equal(t, webhook.Accepted, n.receive(plan("2"), plan("3")).Status, "a regrouped batch with one new item")
+		require.Equal(t, 3, n.count("events"))
+
+		require.Equal(t, webhook.Accepted, n.receive(windowed("brief", time.Millisecond)).Status)
+		time.Sleep(2 * time.Millisecond)
+		require.Equal(t, webhook.Accepted, n.receive(plan("brief")).Status, "after its window")
+		require.Equal(t, webhook.Duplicate, n.receive(plan("brief")).Status, "the claim was renewed")
+
+		require.Equal(t, webhook.Accepted, n.receive(windowed("never", 0), windowed("never", 0)).Status)
+		require.Equal(t, webhook.Accepted, n.receive(windowed("never", 0)).Status)
+		require.Equal(t, 8, n.count("events"))
+	})
+}
+
+func TestAnyBytesSurviveStorage(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		parcels := make(chan *webhook.Parcel, 1)
+		config := nodeConfig{attempt: func(_ context.Context, p *webhook.Parcel) *store.Outcome {
+			parcels <- p
+			outcome := success()
+			outcome.Attempt.Answer, outcome.Attempt.Problem = []byte{0, 0xff}, "\x00\xff"
+			return outcome
+		}}
+		first := startNode(t, dsn, config)
+		req, p := request(), plan("a\x00b\n"+strings.Repeat("\xff", 3000), to("a", nil))
+		req.Header, req.Query, req.Body = http.Header{"X-A": {"\xe9", ""}}, "q=\xff", []byte{0, 1, 0xff}
+		p.Event.Type = "\x00" + strings.Repeat("é", 5000)
+		require.NoError(t, first.Receive(context.Background(), req, []webhook.Plan{p}))
+		first.stop()
+
+		config.limits = oneDestination(store.Limits{Concurrency: 1})
+		second := startNode(t, dsn, config)
+		got := <-parcels
+		require.Equal(t, p.Event.EventID, got.Event.EventID)
+		require.Equal(t, req.Header, got.Request.Header)
+		require.Equal(t, req.Query, got.Request.Query)
+		require.Equal(t, req.Body, got.Request.Body)
+		second.awaitIdle()
+		require.Equal(t, webhook.Delivered, second.all()[0].Status)
+	})
+}
+
+func TestOneBadChangeFailsNoOther(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		n, ctx := startNode(t, dsn, nodeConfig{}), context.Background()
+		bad := []func(*store.Tx) error{
+			func(*store.Tx) error { return errors.New("no") },
+			func(*store.Tx) error { panic("no") },
+			func(tx *store.Tx) error { tx.Exec(`UPDATE writer SET turn = NULL`); return nil },
+		}
+		var callers sync.WaitGroup
+		for i := range 60 {
+			callers.Go(func() {
+				assert.NoError(t, n.Receive(ctx, request(), []webhook.Plan{plan(fmt.Sprint(i), to("a", nil))}))
+			})
+			if i%10 == 0 {
+				callers.Go(func() { assert.Error(t, n.Write(ctx, bad[i/10%len(bad)])) })
+			}
+		}
+		callers.Wait()
+		require.Equal(t, 60, n.count("requests WHERE status = 'accepted'"))
+		require.EqualValues(t, 60, n.state("a").Pending)
+		require.NoError(t, n.Ready())
+	})
+}
+
+func TestRejectedRequestsAreCapped(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		n, ctx := startNode(t, dsn, nodeConfig{}), context.Background()
+		reject := func(source string, body []byte) *webhook.Request {
+			req := request()
+			req.Source, req.Status, req.Body = source, webhook.Rejected, body
+			assert.NoError(t, n.Receive(ctx, req, nil))
+			return req
+		}
+		oldest := reject("many", nil)
+		var senders sync.WaitGroup
+		for range store.MaxRejected + 19 {
+			senders.Go(func() { reject("many", nil) })
+		}
+		senders.Wait()
+		noise := make([]byte, 20<<20)
+		_, _ = rand.Read(noise)
+		for range 3 {
+			reject("large", noise)
+		}
+		newest := reject("large", noise)
+
+		require.Equal(t, store.MaxRejected, n.count("requests WHERE source = 'many'"))
+		require.Equal(t, 3, n.count("requests WHERE source = 'large'"))
+		require.ErrorIs(t, n.Accept(ctx, oldest, []webhook.Plan{plan("1")}), store.ErrNotRejected)
+		require.NoError(t, n.Accept(ctx, newest, []webhook.Plan{plan("1")}))
+		require.Equal(t, webhook.Accepted, newest.Status)
+		require.ErrorIs(t, n.Accept(ctx, newest, []webhook.Plan{plan("1")}), store.ErrNotRejected)
+
+		sources, err := n.Sources(ctx)
+		require.NoError(t, err)
+		require.Equal(t, [2]int64{store.MaxRejected, 20}, [2]int64{sources["many"].Rejected, sources["many"].Dropped})
+		require.Equal(t, [2]int64{2, 1}, [2]int64{sources["large"].Rejected, sources["large"].Dropped})
+	})
+}
