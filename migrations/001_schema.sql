@@ -185,3 +185,25 @@ CREATE TABLE catches (
     period_start bigint NOT NULL,
     hits         bigint NOT NULL
 );
+
+-- Replays, discards and erasures. One node works through each, a step to a transaction.
+CREATE TABLE replays (
+    id          bigint PRIMARY KEY,
+    node        text NOT NULL,
+    revision    bigint NOT NULL, -- rises with each change, so that no step commits twice
+    first_event bigint NOT NULL, -- retention keeps the events from this one on, until finished_at is set
+    finished_at bigint NOT NULL,
+    task        bytea,           -- JSON of what to do; null once finished, since a filter may quote a payload
+    progress    bytea NOT NULL   -- JSON of the cursor and the counts
+);
+
+-- The deliveries that a replay has queued and that have not ended, each with what a cancellation makes of it.
+CREATE TABLE replay_items (
+    delivery bigint NOT NULL,
+    replay   bigint NOT NULL,
+    status   text NOT NULL,
+    reason   text NOT NULL,
+    due_at   bigint NOT NULL,
+    attempts bigint NOT NULL,
+    PRIMARY KEY (replay, delivery)
+) /* sqlite: WITHOUT ROWID */;
