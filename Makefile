@@ -16,6 +16,11 @@ demo: build ## Watch a webhook be verified, stored, transformed, retried and del
 test: ## Run every test, on SQLite and on a scratch PostgreSQL
 	scripts/with-postgres go test $(TEST_FLAGS) ./...
 
-lint: ## Run the type checker and the linter
+lint: node_modules ## Run the type checkers and the linters, for Go and JavaScript
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+	npm run --silent lint
+
+node_modules: package-lock.json
+	npm ci --no-audit --no-fund
+	touch $@
