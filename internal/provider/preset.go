@@ -76,5 +76,15 @@ func Lookup(name string) (Preset, bool) {
 	return preset, ok
 }
 
+// WithSchemes returns the preset with other schemes, or none. The headers of
+// its old signatures stay its own, so that a service can still check them.
+func (p Preset) WithSchemes(schemes []Scheme) Preset {
+	if old, err := New(p, nil); err == nil {
+		p.Headers = slices.Concat(p.Headers, old.signedHeaders)
+	}
+	p.Schemes = schemes
+	return p
+}
+
 // Names returns the names of all presets, sorted.
 func Names() []string { return slices.Sorted(maps.Keys(presets)) }

@@ -61,9 +61,9 @@ func (l *loader) expand(text yamlfile.Text) expanded {
 		}
 		if err != nil {
 			l.Errorf(l.Inside(text, span[0]), "%v", err)
-			return expanded{text: text.Value}
+			value = ""
 		}
-		result.known = result.known && !l.opts.NoSecrets
+		result.known = result.known && err == nil && !l.opts.NoSecrets
 		result.parts = append(result.parts, value)
 		out.WriteString(value)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"os"
 
 	"relay/internal/yamlfile"
 )
@@ -23,6 +24,15 @@ type input struct {
 func readInput(path string, limit int) input {
 	data, err := yamlfile.Read(path, limit)
 	return input{limit: limit, data: data, err: err}
+}
+
+// reread keeps what came from a pipe or a terminal, where a second read would find nothing, or block.
+func (file input) reread(path string) input {
+	if info, err := os.Stat(path); err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeCharDevice) != 0 {
+		file.used = false
+		return file
+	}
+	return readInput(path, file.limit)
 }
 
 // read goes to the disk only for a path that it has not seen.

@@ -95,7 +95,7 @@ func (l *Live) poll() {
 	defer l.mu.Unlock()
 	now := make(inputs, len(l.loaded))
 	for path, before := range l.loaded {
-		now[path] = readInput(path, before.limit)
+		now[path] = before.reread(path)
 	}
 	settled := now.equal(l.polled)
 	l.polled = now

@@ -20,9 +20,9 @@ func (l *loader) provider(name yamlfile.Text, spec sourceSpec) *provider.Provide
 		l.Errorf(spec.Provider.At, "unknown provider %.64q%s", spec.Provider.Value, hint)
 	}
 	if spec.Verify.Given() {
-		preset.Schemes = l.schemes(spec.Verify)
+		preset = preset.WithSchemes(l.schemes(spec.Verify))
 	} else if !spec.Secret.Given() {
-		preset.Schemes = nil // the token in the URL is the proof
+		preset = preset.WithSchemes(nil) // the token in the URL is the proof
 	}
 	l.requireProof(name, spec)
 	switch needed := preset.Handshake != nil && preset.Handshake.NeedsToken; {

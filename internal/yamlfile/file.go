@@ -161,11 +161,13 @@ func nearest(word string, names []string) string {
 	}
 	word = strings.ToLower(word)
 	best, limit := "", min((len(word)+1)/3, 3)+1
-	if len(word) == 4 {
-		limit = 3 // two letters swapped
-	}
 	for _, name := range names {
-		if distance := levenshtein.ComputeDistance(word, strings.ToLower(name)); distance < limit {
+		lower := strings.ToLower(name)
+		distance := levenshtein.ComputeDistance(word, lower)
+		if distance == 2 && slices.Equal(slices.Sorted(slices.Values([]rune(word))), slices.Sorted(slices.Values([]rune(lower)))) {
+			distance = 1 // a letter out of place is one slip
+		}
+		if distance < limit {
 			best, limit = name, distance
 		}
 	}
