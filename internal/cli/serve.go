@@ -121,6 +121,6 @@ func tuneCollector(maxBody int64) {
 		debug.SetGCPercent(400)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(96<<20 + 4*maxBody)
+		debug.SetMemoryLimit(96<<20 + 2*maxBody)
 	}
 }

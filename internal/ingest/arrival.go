@@ -43,7 +43,7 @@ func (a *arrival) inflate(limit int64) ([]byte, error) {
 		return a.req.Body, nil
 	}
 	// Only a body that needs it waits for as much room as the largest may take.
-	held := a.room.held
+	held := int64(cap(a.req.Body))
 	for room := min(limit, max(likelyInflated, 16*a.req.Size)); ; room = limit {
 		if err := a.room.resize(held + room); err != nil {
 			return nil, err

@@ -15,7 +15,7 @@ const (
 	// buffers, so a sender that only declares a length holds no share.
 	firstBuffer = 2 << 10
 	// smallChunked is how far a body of unknown length claims room step by step.
-	// Past it, the body claims all that it may need, so that large ones cannot each get a part and all starve.
+	// Past it, the body claims all that it may need, rather than fill the shared bytes with its parts.
 	smallChunked = 128 << 10
 
 	// A sender that holds a share while others wait must send minPace bytes each paceInterval.
@@ -60,7 +60,10 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64, room *share) 
 	case int64(len(body)) > limit:
 		return body, errTooLarge
 	}
-	return body, room.resize(min(room.held, int64(cap(body))))
+	if cap(body) > firstBuffer {
+		err = room.resize(int64(cap(body))) // a body of unknown length may have claimed more
+	}
+	return body, err
 }
 
 // fill reads until buffer is full or the body has ended. io.ReadFull would report a short body and a broken one alike.

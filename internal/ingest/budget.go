@@ -8,33 +8,31 @@ import (
 )
 
 const (
-	minBudget = 64 << 20
+	// sharedBytes is small because a body is copied several times on its way to the disk.
+	sharedBytes = 24 << 20
 	// roomWait is how long a request waits for room. Some providers never retry, so waiting beats refusing.
 	roomWait = 3 * time.Second
 )
 
 var errNoRoom = errors.New("the relay was overloaded: too many bytes in flight")
 
-// budget bounds the bytes of all the bodies in memory.
+// budget bounds the bodies in memory to sharedBytes, and one more of any size.
 //
-// A claim must leave 16 times its size free, or a fifth of the whole. So large
-// bodies, however many, cannot take the room that ordinary webhooks need.
+// A claim on the shared bytes must leave 16 times its size free, or a third of
+// them all, so that large bodies cannot take the room that ordinary ones need.
+// A claim that does not fit takes the one extra place. So some request can
+// always go on, even when all hold a part and each needs more.
 type budget struct {
-	size    int64
-	wait    time.Duration
-	used    atomic.Int64
-	waiting atomic.Int64
-}
-
-// newBudget has room for two of the largest bodies, or for one and its decompressed form.
-func newBudget(maxBody int64) *budget {
-	return &budget{size: max(minBudget, maxBody*5/2+5), wait: roomWait}
+	wait       time.Duration
+	used       atomic.Int64
+	extraTaken atomic.Bool
+	waiting    atomic.Int64
 }
 
 func (b *budget) take(n int64) bool {
 	for {
 		used := b.used.Load()
-		if used+n+min(16*n, b.size/5) > b.size {
+		if n > 0 && used+n+min(16*n, sharedBytes/3) > sharedBytes {
 			return false
 		}
 		if b.used.CompareAndSwap(used, used+n) {
@@ -43,38 +41,47 @@ func (b *budget) take(n int64) bool {
 	}
 }
 
-// await polls rather than queues: a small claim then never stands behind a
-// large one, and giving back costs the same however many are waiting.
-func (b *budget) await(n int64) error {
-	b.waiting.Add(1)
-	defer b.waiting.Add(-1)
-	deadline := time.Now().Add(b.wait)
+// share is one request's part of a budget: some shared bytes, or the extra place.
+type share struct {
+	budget *budget
+	shared int64
+	extra  bool
+}
+
+// resize makes room for n bytes in all. Growing may wait, and fails with errNoRoom.
+//
+// It polls rather than queues: a small claim then never stands behind a large
+// one, and giving back costs the same however many are waiting.
+func (s *share) resize(n int64) error {
+	if s.tryResize(n) {
+		return nil
+	}
+	s.budget.waiting.Add(1)
+	defer s.budget.waiting.Add(-1)
+	deadline := time.Now().Add(s.budget.wait)
 	for pause := 2 * time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 100*time.Millisecond) {
 		time.Sleep(pause + rand.N(pause))
-		if b.take(n) {
+		if s.tryResize(n) {
 			return nil
 		}
 	}
 	return errNoRoom
 }
 
-// share is one request's part of a budget.
-type share struct {
-	budget *budget
-	held   int64
-}
-
-// resize makes the share n bytes. Growing may wait, and fails with errNoRoom.
-func (s *share) resize(n int64) error {
-	if more := n - s.held; more <= 0 {
-		s.budget.used.Add(more)
-	} else if !s.budget.take(more) {
-		if err := s.budget.await(more); err != nil {
-			return err
+func (s *share) tryResize(n int64) bool {
+	switch b := s.budget; {
+	case b.take(n - s.shared):
+		if s.extra {
+			b.extraTaken.Store(false)
 		}
+		s.shared, s.extra = n, false
+	case s.extra || b.extraTaken.CompareAndSwap(false, true):
+		b.take(-s.shared)
+		s.shared, s.extra = 0, true
+	default:
+		return false
 	}
-	s.held = n
-	return nil
+	return true
 }
 
-func (s *share) release() { _ = s.resize(0) } // shrinking cannot fail
+func (s *share) release() { s.tryResize(0) }

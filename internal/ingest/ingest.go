@@ -66,7 +66,7 @@ func NewServer(config Config) *http.Server {
 func New(config Config) http.Handler {
 	return &handler{
 		Config:    config,
-		budget:    newBudget(config.MaxBody),
+		budget:    &budget{wait: roomWait},
 		refusals:  rate.Sometimes{First: 20, Interval: time.Second},
 		storeLogs: rate.Sometimes{Interval: time.Second},
 	}

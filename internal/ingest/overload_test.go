@@ -1,40 +1,53 @@
 package ingest
 
 import (
+	"bytes"
+	"compress/gzip"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 const largest = 25 << 20
 
 func takingLargeBodies(wait time.Duration) func(*handler) {
-	return func(h *handler) {
-		h.MaxBody, h.budget = largest, newBudget(largest)
-		h.budget.wait = wait
-	}
+	return func(h *handler) { h.MaxBody, h.budget.wait = largest, wait }
 }
 
-func (n *node) awaitUsed(bytes int64) {
-	n.t.Helper()
-	require.Eventually(n.t, func() bool { return n.budget.used.Load() == bytes }, patience, time.Millisecond)
-}
-
-func TestBudgetFitsTwoOfTheLargestAndLeavesRoomForSmallOnes(t *testing.T) {
+func TestLargeClaimsLeaveRoomForSmallOnes(t *testing.T) {
 	t.Parallel()
-	for _, maxBody := range []int64{largest, 100<<20 + 3, 1 << 30} {
-		b := newBudget(maxBody)
-		require.True(t, b.take(maxBody+1))
-		require.True(t, b.take(maxBody+1))
-		require.False(t, b.take(maxBody))
-		for b.take(1 << 20) {
-		}
-		require.True(t, b.take(64<<10))
-		require.Less(t, b.used.Load(), b.size)
+	var b budget
+	claim := func(n int64) bool { return (&share{budget: &b}).resize(n) == nil }
+	require.True(t, claim(1<<30))
+	require.False(t, claim(largest))
+	for claim(1 << 20) {
 	}
+	require.True(t, claim(64<<10))
+	require.Less(t, b.used.Load(), int64(sharedBytes))
+}
+
+func TestRequestsThatEachHoldAPartDoNotStarveEachOther(t *testing.T) {
+	t.Parallel()
+	b := budget{wait: patience}
+	shares := make([]share, 8)
+	for i := range shares {
+		shares[i].budget = &b
+		require.NoError(t, shares[i].resize(2<<20))
+	}
+	var growing sync.WaitGroup
+	for i := range shares {
+		growing.Go(func() {
+			assert.NoError(t, shares[i].resize(largest))
+			shares[i].release()
+		})
+	}
+	growing.Wait()
+	require.Zero(t, b.used.Load())
 }
 
 func TestDeclaringALengthTakesNoRoom(t *testing.T) {
@@ -50,7 +63,7 @@ func TestBeyondTheBudgetLargeBodiesGet503AndOrdinaryOnesPass(t *testing.T) {
 	t.Parallel()
 	n := start(t, takingLargeBodies(0))
 	busy := share{budget: n.budget}
-	require.NoError(t, busy.resize(2*largest))
+	require.NoError(t, busy.resize(largest))
 	defer busy.release()
 
 	for _, got := range []reply{
@@ -74,13 +87,10 @@ func TestBeyondTheBudgetLargeBodiesGet503AndOrdinaryOnesPass(t *testing.T) {
 func TestStalledSenderLosesItsRoomToOneThatWaits(t *testing.T) {
 	t.Parallel()
 	n := start(t, takingLargeBodies(patience))
-	busy := share{budget: n.budget}
-	require.NoError(t, busy.resize(largest))
-	defer busy.release()
 	stalled := n.begin(largest, 2*firstBuffer)
-	n.awaitUsed(2 * largest)
+	require.Eventually(t, n.budget.extraTaken.Load, patience, time.Millisecond)
 
-	require.Equal(t, http.StatusOK, n.post("/hooks/open", strings.Repeat("a", 4<<20)).status)
+	require.Equal(t, http.StatusOK, n.post("/hooks/open", strings.Repeat("a", 20<<20)).status)
 	got := n.replyOn(stalled)
 	require.Equal(t, http.StatusServiceUnavailable, got.status)
 	require.Contains(t, got.body, "too slowly")
@@ -90,11 +100,22 @@ func TestSlowSenderIsLeftAloneWhileNobodyWaits(t *testing.T) {
 	t.Parallel()
 	n := start(t)
 	slow := n.begin(3*firstBuffer, 2*firstBuffer)
-	n.awaitUsed(3 * firstBuffer)
+	require.Eventually(t, func() bool { return n.budget.used.Load() > 0 }, patience, time.Millisecond)
 	time.Sleep(2 * paceInterval)
 	_, err := slow.Write(make([]byte, firstBuffer))
 	require.NoError(t, err)
 	require.Equal(t, http.StatusOK, n.replyOn(slow).status)
+}
+
+func TestLargestBodyFitsWithItsDecompressedForm(t *testing.T) {
+	t.Parallel()
+	n := start(t, takingLargeBodies(0))
+	var packed bytes.Buffer
+	w, err := gzip.NewWriterLevel(&packed, gzip.NoCompression)
+	require.NoError(t, err)
+	_, _ = w.Write(make([]byte, largest-1<<20))
+	require.NoError(t, w.Close())
+	require.Equal(t, http.StatusOK, n.send("POST", "/h/"+token, &packed, "Content-Encoding", "gzip").status)
 }
 
 func TestHugeHeadersAreRefused(t *testing.T) {

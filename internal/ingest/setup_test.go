@@ -85,6 +85,7 @@ func startOn(t *testing.T, dsn string, adjust ...func(*handler)) *node {
 	t.Cleanup(func() {
 		n.server.Close()
 		require.Zero(t, n.budget.used.Load(), "a request kept its share")
+		require.False(t, n.budget.extraTaken.Load(), "a request kept the extra place")
 	})
 	return n
 }
