@@ -188,7 +188,7 @@ func outlineMore(page *terminal.Outline, depth, left int, one, many string) {
 func describeRequest(request history.Request) string {
 	text := fmt.Sprintf("%s  %s  %s  %s", request.ID, request.Source, terminal.Time(request.ReceivedAt), request.Status)
 	if request.Reason != "" {
-		text += ": " + request.Reason
+		text += " (" + request.Reason + ")"
 	}
 	return text
 }

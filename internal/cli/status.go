@@ -57,10 +57,11 @@ func printStatus(out io.Writer, status history.Status) error {
 	}
 	nodes := terminal.NewTable(out, "NODE", "VERSION", "UP", "SEEN", "RULES")
 	for _, n := range status.Nodes {
+		hash := fmt.Sprintf("%.12s", n.RulesHash)
 		if n.RulesHash != status.RulesHash {
-			n.RulesHash += " (differs)"
+			hash += " (differs)"
 		}
-		nodes.Row(n.Name, n.Version, age(n.StartedAt, ""), age(n.SeenAt, " ago"), n.RulesHash)
+		nodes.Row(n.Name, n.Version, age(n.StartedAt, ""), age(n.SeenAt, " ago"), hash)
 	}
 	flush := func(table *terminal.Table, rows int) error {
 		if rows > 0 {

@@ -26,12 +26,22 @@ var seedStart = webhook.IDAt(time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC))
 // or two deliveries. Each column has common and rare values, and some common
 // ones never meet. Its IDs are seedStart + 10i and the next few.
 func (f *fixture) seed(n int, template string) {
+	const step = 20_000
+	for first := 1; first <= n; first += step {
+		f.seedRange(first, min(first+step-1, n), n, template)
+	}
+	if f.store.DB().Dialect == db.Postgres {
+		require.NoError(f.t, f.store.Write(f.t.Context(), func(tx *store.Tx) error { tx.Exec(`ANALYZE`); return nil }))
+	}
+}
+
+func (f *fixture) seedRange(first, last, n int, template string) {
 	from, _ := webhook.ParseRequestID(template)
-	rows := fmt.Sprintf(`(WITH RECURSIVE numbers(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM numbers WHERE i < %d)
-		SELECT i, %d + 10 * i AS at,
+	rows := fmt.Sprintf(`(WITH RECURSIVE numbers(i) AS (SELECT %d UNION ALL SELECT i + 1 FROM numbers WHERE i < %d)
+		SELECT i, %d + 10 * CAST(i AS bigint) AS at,
 			CASE WHEN i %% 1001 = 0 THEN 'rare' WHEN i %% 2 = 0 THEN 'a' ELSE 'b' END AS source,
 			CASE WHEN i %% 97 = 5 THEN 'rejected' WHEN i %% 13 = 3 AND i %% 97 <> 7 THEN 'duplicate' ELSE 'accepted' END AS status
-		FROM numbers) n`, n, seedStart)
+		FROM numbers) n`, first, last, seedStart)
 	statements := []string{
 		fmt.Sprintf(`INSERT INTO requests (id, source, status, reason, received_at, method, size, head, body)
 			SELECT at, n.source, n.status, '', at, 'POST', r.size, r.head, r.body FROM requests r, ROWS WHERE r.id = %d`, from),
@@ -50,9 +60,6 @@ func (f *fixture) seed(n int, template string) {
 		}
 		return nil
 	}))
-	if f.store.DB().Dialect == db.Postgres {
-		require.NoError(f.t, f.store.Write(f.t.Context(), func(tx *store.Tx) error { tx.Exec(`ANALYZE`); return nil }))
-	}
 }
 
 func insertDeliveries(id, rule, destination, status, which string) string {

@@ -69,9 +69,11 @@ func (q *inquiry) destinationNames() (names []string, err error) {
 
 func (q *inquiry) destinationView(name string) (Destination, error) {
 	state, to := q.destinations[name], q.set.Destinations[name]
+	// Where a redirect led may hold a redacted value, and no event is at hand to mask it by.
+	problem, _, _ := strings.Cut(state.LastProblem, ", to ")
 	view := Destination{
 		Name: name, State: stateOf(state, to), Pending: state.Pending, Running: state.Running, Failed: state.Failed,
-		FailingSince: state.FailingSince, LastProblem: state.LastProblem, LastSuccessAt: state.LastSuccess,
+		FailingSince: state.FailingSince, LastProblem: problem, LastSuccessAt: state.LastSuccess,
 	}
 	if to != nil {
 		view.Address = to.Address

@@ -78,6 +78,8 @@ func (q *inquiry) requestDetail(r *record) (RequestDetail, error) {
 	}
 	switch {
 	case shown.Erased:
+	case shown.Size > 0 && len(o.request.Body) == 0:
+		detail.Next = "its body was not kept, so the provider must send it again"
 	case shown.Status == webhook.Rejected && shown.Proof != nil:
 		detail.Next = "if the provider did send it, correct the source's secret, then: relay replay --rejected " + shown.ID.Request()
 	case shown.Status == webhook.Captured:
