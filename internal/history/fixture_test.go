@@ -79,11 +79,12 @@ func (f *fixture) receive(status webhook.RequestStatus, source, body string, hea
 		req.Header.Add(headers[i], headers[i+1])
 	}
 	var plans []webhook.Plan
-	if status == webhook.Accepted {
+	switch status {
+	case webhook.Accepted:
 		p, err := payload.Of(req)
 		require.NoError(f.t, err)
 		plans = f.rules.Current().Plan(f.t.Context(), req, p)
-	} else if status == webhook.Rejected {
+	case webhook.Rejected:
 		req.Reason, req.Proof = "the signature does not match", []byte("proof")
 	}
 	require.NoError(f.t, f.store.Receive(f.t.Context(), req, plans))

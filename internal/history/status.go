@@ -121,12 +121,11 @@ func (q *inquiry) sourceViews() ([]Source, error) {
 		return nil, err
 	}
 	maps.DeleteFunc(states, func(name string, state store.Source) bool { return q.set.Sources[name] == nil && state.Rejected == 0 })
-	for name := range q.set.Sources {
-		states[name] = states[name]
-	}
-	delete(states, rules.NewsSource)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(states)), maps.Keys(q.set.Sources))
+	names = slices.DeleteFunc(names, func(name string) bool { return name == rules.NewsSource })
+	slices.Sort(names)
 	views := []Source{}
-	for _, name := range slices.Sorted(maps.Keys(states)) {
+	for _, name := range slices.Compact(names) {
 		state := states[name]
 		view := Source{Name: name, LastAcceptedAt: state.LastAcceptedAt, Rejected: state.Rejected, PushedOut: state.Dropped}
 		if state.Rejected > 0 {

@@ -16,7 +16,7 @@ const dangerous = "\x00\a\b\x1b\x7f\u0085\u009b\u061c\u200e\u200f\u2028\u202a\u2
 func TestLineAndBlock(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string][2]string{
-		"naïve 日本 👩‍💻":    {"naïve 日本 👩‍💻", "naïve 日本 👩‍💻"},
+		"naïve 日本 👩‍💻":     {"naïve 日本 👩‍💻", "naïve 日本 👩‍💻"},
 		"\x1b[2J\u202egpj": {`\u001b[2J\u202egpj`, `\u001b[2J\u202egpj`},
 		"a\r\n\tb\rc":      {`a\u000d\n\u0009b\u000dc`, "a\r\n\tb\\u000dc"},
 		"\x9b\xff":         {`\x9b\xff`, `\x9b\xff`},
