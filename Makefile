@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD_FLAGS = -trimpath -ldflags '-s -w -X relay/internal/cli.version=$(VERSION)'
 GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build install demo test lint
+.PHONY: bench build install demo test lint
 
 build: ## Build bin/relay
 	CGO_ENABLED=0 go build $(BUILD_FLAGS) -o bin/relay ./cmd/relay
@@ -24,3 +24,6 @@ lint: node_modules ## Run the type checkers and the linters, for Go and JavaScri
 node_modules: package-lock.json
 	npm ci --no-audit --no-fund
 	touch $@
+
+bench: build ## Time every feature on both databases; BENCH_FLAGS='-only relay' picks scenarios
+	scripts/with-postgres go run ./bench $(BENCH_FLAGS)

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+func events(count int) string { return humanize.Comma(int64(count)) + " events" }
+
+func timed(step func()) float64 {
+	return medians(func() []float64 {
+		began := time.Now()
+		step()
+		return []float64{milliseconds(time.Since(began))}
+	})[0]
+}
+
+// largeHistory times whole commands, their start included, over a million events of which a few failed or wait.
+func largeHistory(b *bench) {
+	defer b.sink.intercepting(refusingSide(http.StatusGone))()
+	b.serve(b.rules(b.sideRule("")), func(r *relay) {
+		count := scaled(1_000_000)
+		b.sink.send(load{count: count / 100}.to(r.origin + "/hooks/side"))
+		stored := b.sink.send(load{count: count}.to(r.hook))
+		b.report("relaying "+events(count), "%.0f/s, %.0f MiB resident at most", stored.await().perSecond, r.memory("VmHWM"))
+
+		for _, command := range []string{
+			"status", "show " + stored.tag + "-1", "requests", "events", "deliveries",
+			"requests --source side", "requests --status rejected", "requests --type none", "requests --rule side",
+			"events --source side", "events --type none", "events --type issues.*", "events --status failed", "events --until 1s",
+			"deliveries --status failed", "deliveries --status pending", "deliveries --rule side", "deliveries --destination side",
+			"deliveries --source side", "deliveries --type none", "deliveries --destination sink --status failed",
+			"deliveries --source bench --rule side",
+		} {
+			b.report("relay "+command, "%.0f ms", timed(func() { r.run(strings.Fields(command)...) }))
+		}
+		began := time.Now()
+		r.run("events", "--where", ".number < 0")
+		b.report("relay events --where", "%.0f events/s", float64(count)/time.Since(began).Seconds())
+
+		r.stop(syscall.SIGTERM)
+		m := medians(func() []float64 {
+			again := r.start()
+			defer again.stop(syscall.SIGTERM)
+			return []float64{milliseconds(again.startup)}
+		})
+		b.report("from start to ready", "%.0f ms", m[0])
+	})
+}
+
+const ruleTest = `  - {name: c#, source: bench, payload: {id: e#, number: 1}, headers: {X-GitHub-Event: push}, deliveries: [{rule: bench}]}`
+
+func offlineCommands(b *bench) {
+	if b.database != "sqlite" {
+		return
+	}
+	for _, count := range []int{50, 500, 5000} {
+		s := b.newSite(b.rules(setup{moreRules: repeat(count-1, typedRule)}))
+		check(os.WriteFile(filepath.Join(s.dir, "cases.yaml"), []byte("tests:\n"+repeat(count, ruleTest)), 0o600))
+		b.report(fmt.Sprintf("relay check, %d rules", count), "%.0f ms", timed(func() { output(s.command("check")) }))
+		b.report(fmt.Sprintf("relay test, %d rules and cases", count), "%.0f ms", timed(func() { output(s.command("test", "cases.yaml")) }))
+		s.remove()
+	}
+}
