@@ -125,6 +125,8 @@ CREATE TABLE destinations (
     down_since    bigint NOT NULL,
     recovering    boolean NOT NULL,
     failing_since bigint NOT NULL,
+    troubled_since bigint NOT NULL,
+    troubled_by   bigint NOT NULL,
     last_problem  text NOT NULL,
     last_success  bigint NOT NULL
 );
@@ -170,6 +172,21 @@ CREATE TABLE tallies (
     name   text NOT NULL,
     total  bigint NOT NULL,
     PRIMARY KEY (span, start, metric, name)
+) /* sqlite: WITHOUT ROWID */;
+
+-- What alerts have been given, and what is still to tell. The columns are the fields of store.Incident.
+CREATE TABLE incidents (
+    type       text NOT NULL,
+    name       text NOT NULL,
+    rule       text NOT NULL,
+    untold     bigint NOT NULL DEFAULT 0,
+    example    bigint NOT NULL DEFAULT 0,
+    reason     text NOT NULL DEFAULT '',
+    since      bigint NOT NULL DEFAULT 0,
+    alerted_at bigint NOT NULL DEFAULT 0,
+    alerts     bigint NOT NULL DEFAULT 0,
+    version    bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (type, name, rule)
 ) /* sqlite: WITHOUT ROWID */;
 
 -- Catch URLs. Their captures are requests whose source is the name.

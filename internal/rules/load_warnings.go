@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"relay/internal/provider"
+	"relay/internal/webhook"
 	"relay/internal/yamlfile"
 )
 
 // newsTypes are the types of the events of [NewsSource].
 var newsTypes = []string{
-	"delivery.failed", "destination.failing", "destination.recovered", "source.silent", "source.rejecting", "rules.invalid",
+	webhook.NewsDeliveryFailed, webhook.NewsDestinationFailing, webhook.NewsDestinationRecovered,
+	webhook.NewsSourceSilent, webhook.NewsSourceRejecting, webhook.NewsRulesInvalid,
 }
 
 func (l *loader) warnOfUnknownNews(pattern yamlfile.Text) {

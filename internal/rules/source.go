@@ -10,7 +10,7 @@ import (
 )
 
 // NewsSource names the built-in source of the relay's own news. It has no URL.
-const NewsSource = "relay"
+const NewsSource = webhook.NewsSource
 
 // Source is a URL that one provider posts to.
 type Source struct {

@@ -14,6 +14,7 @@ import (
 	"relay/internal/db"
 	"relay/internal/delivery"
 	"relay/internal/ingest"
+	"relay/internal/news"
 	"relay/internal/rules"
 	"relay/internal/send"
 	"relay/internal/store"
@@ -121,6 +122,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.followRules(ctx); err != nil {
 		return err
 	}
+	s.background(news.New(s.store, s.rules, s.config.Logger).Run)
 	s.serveAdmin(admin)
 
 	worker := &delivery.Worker{Store: s.store, Rules: s.rules.Current, Sender: send.New(), Logger: s.config.Logger}

@@ -187,6 +187,9 @@ func (tx *Tx) end(d *Delivery, status webhook.DeliveryStatus, reason string) {
 	d.Reason, d.DueAt = cleanText(reason, maxReason), time.Time{}
 	tx.move(d, status, webhook.Done)
 	tx.Tally(deliveryMetrics[status], d.Destination, 1)
+	if status == webhook.Failed {
+		tx.trouble.failed = append(tx.trouble.failed, d)
+	}
 }
 
 // move is the one place where a delivery's status or stage changes.

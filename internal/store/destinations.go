@@ -19,6 +19,9 @@ type Destination struct {
 	// FailingSince is the first failed attempt after LastSuccess, and LastProblem the latest one's cause.
 	FailingSince, LastSuccess time.Time
 	LastProblem               string
+	// TroubledSince is FailingSince without the deliveries of alerts, and TroubledBy the delivery that failed last.
+	TroubledSince time.Time
+	TroubledBy    webhook.ID
 	// NextStart is the earliest start that the rate, or the probing in an outage, allows.
 	NextStart time.Time
 
@@ -34,7 +37,7 @@ type Destination struct {
 
 const destinationColumns = `name text, paused boolean, pending bigint, running bigint, failed bigint,
 	down_since bigint, failing_since bigint, last_success bigint, last_problem text, next_start bigint,
-	next_ready bigint, next_deferred bigint, unanswered bytea, recovering boolean`
+	next_ready bigint, next_deferred bigint, unanswered bytea, recovering boolean, troubled_since bigint, troubled_by bigint`
 
 var (
 	writeDestinations  = db.Upsert("destinations", destinationColumns+`, turn bigint`)
@@ -45,7 +48,7 @@ func scanDestination(row db.Row) (Destination, error) {
 	var d Destination
 	err := row.Scan(&d.Name, &d.Paused, &d.Pending, &d.Running, &d.Failed,
 		TimeInto(&d.DownSince), TimeInto(&d.FailingSince), TimeInto(&d.LastSuccess), &d.LastProblem, TimeInto(&d.NextStart),
-		TimeInto(&d.nextReady), TimeInto(&d.nextDeferred), &d.unanswered, &d.recovering)
+		TimeInto(&d.nextReady), TimeInto(&d.nextDeferred), &d.unanswered, &d.recovering, TimeInto(&d.TroubledSince), (*int64)(&d.TroubledBy))
 	return d, err
 }
 
@@ -54,7 +57,7 @@ func (tx *Tx) writeDestinations() {
 	for d := range tx.changed {
 		values = append(values, d.Name, d.Paused, d.Pending, d.Running, d.Failed,
 			Micros(d.DownSince), Micros(d.FailingSince), Micros(d.LastSuccess), d.LastProblem, Micros(d.NextStart),
-			Micros(d.nextReady), Micros(d.nextDeferred), d.unanswered, d.recovering, tx.memory.turn)
+			Micros(d.nextReady), Micros(d.nextDeferred), d.unanswered, d.recovering, Micros(d.TroubledSince), int64(d.TroubledBy), tx.memory.turn)
 	}
 	tx.Write(writeDestinations, values, nil)
 }

@@ -59,6 +59,7 @@ func (tx *Tx) recordOutcome(d *Delivery, outcome *Outcome) {
 			int64(a.StatusCode), cleanText(a.Problem, maxReason), a.Answer)
 		tx.observe(d.Destination, outcome)
 		tx.tallyAttempt(d, outcome)
+		tx.noteAttempt(d, outcome.Status == webhook.Delivered)
 	}
 	switch {
 	case d.Status == webhook.Discarded && outcome.Status != webhook.Delivered:

@@ -125,6 +125,9 @@ func (tx *Tx) receive(all []*arrival) error {
 			a.status, reason = webhook.Duplicate, "duplicate-ignored: first stored as "+a.events[0].owner.Event()
 		}
 		tx.Tally(requestMetrics[a.status], req.Source, 1)
+		if a.status == webhook.Rejected {
+			tx.trouble.count(IncidentKey{Type: webhook.NewsSourceRejecting, Name: req.Source}, a.id, reason)
+		}
 		if a.again {
 			tx.Exec(`UPDATE requests SET status = $1, reason = $2 WHERE id = $3`, string(a.status), reason, int64(a.id))
 			continue

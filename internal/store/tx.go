@@ -47,6 +47,7 @@ type Tx struct {
 	starts           []db.Start
 	tallies          map[Tally]int64
 	talliesWritten   bool
+	trouble          trouble
 	committed        []func()
 }
 
@@ -115,7 +116,7 @@ func (tx *Tx) apply(group []*change) error {
 // finish starts what can start, writes what has changed, and commits.
 func (tx *Tx) finish() error {
 	// Admission may skip a stale head, so keys are settled on both sides of it.
-	for _, step := range []func() error{tx.hurryRecovered, tx.settleKeys, tx.admit, tx.settleKeys} {
+	for _, step := range []func() error{tx.writeTrouble, tx.hurryRecovered, tx.settleKeys, tx.admit, tx.settleKeys} {
 		if err := step(); err != nil {
 			return err
 		}

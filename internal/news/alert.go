@@ -1,0 +1,75 @@
+package news
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"relay/internal/payload"
+	"relay/internal/rules"
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// alert is the payload of an event of the source "relay".
+type alert struct {
+	Type        string `json:"type"`
+	Text        string `json:"text"`
+	Source      string `json:"source,omitempty"`
+	EventID     string `json:"event_id,omitempty"`
+	Rule        string `json:"rule,omitempty"`
+	Destination string `json:"destination,omitempty"`
+	Delivery    string `json:"delivery,omitempty"`
+	Request     string `json:"request,omitempty"`
+	Reason      string `json:"reason,omitempty"`
+	// Count is how many deliveries or requests the alert stands for. The other fields are those of the latest.
+	Count int64     `json:"count,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+}
+
+// raise runs the rules on an alert, and stores the result together with the change to its incident.
+func (r *round) raise(incident store.Incident, a alert) error {
+	if !r.listening {
+		return r.update(incident)
+	}
+	body, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	req := &webhook.Request{
+		Source: rules.NewsSource, Status: webhook.Accepted, ReceivedAt: time.Now().Truncate(time.Microsecond),
+		Method: http.MethodPost, Header: http.Header{"Content-Type": {"application/json"}}, Body: body, Size: int64(len(body)),
+	}
+	p, err := payload.Of(req)
+	if err != nil {
+		return err
+	}
+	incident.Alerts, incident.AlertedAt = incident.Alerts+1, r.now
+	return r.store.UpdateIncident(r.ctx, incident, req, r.state.Set.Plan(r.ctx, req, p))
+}
+
+// maxQuote is how many characters of a reason go into a text.
+const maxQuote = 300
+
+// chatMarkup swaps for look-alikes the characters with which chats mention people and disguise links.
+var chatMarkup = strings.NewReplacer("<", "‹", ">", "›", "@", "＠", "](", "] (")
+
+// quote makes a reason, which may hold words from a payload, one short line that a chat shows as it is.
+func quote(reason string) string {
+	line := []rune(strings.Join(strings.Fields(reason), " "))
+	if len(line) > maxQuote {
+		line = append(line[:maxQuote], '…')
+	}
+	return chatMarkup.Replace(string(line))
+}
+
+// elapsed words the time between two others, as in "5 minutes".
+func elapsed(from, to time.Time) string {
+	if to.Sub(from) < time.Second {
+		return "a moment"
+	}
+	return strings.TrimSpace(humanize.RelTime(from, to, "", ""))
+}

@@ -1,0 +1,86 @@
+package news
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// pauses are the least times between the alerts of an incident that is counted.
+// The last repeats, and twice the last without an alert ends the incident.
+var pauses = map[string][]time.Duration{
+	webhook.NewsDeliveryFailed: {time.Minute, 5 * time.Minute, 25 * time.Minute, time.Hour},
+	// Anyone can cause these. A reminder is still due, or junk would hide a wrong secret for good.
+	webhook.NewsSourceRejecting: {time.Hour, 6 * time.Hour, 24 * time.Hour},
+}
+
+// checkCounts tells of the first failed delivery or rejected request at once, and of the rest in summaries.
+func (r *round) checkCounts() (err error) {
+	for _, incident := range r.incidents {
+		if incident.Untold == 0 {
+			continue
+		}
+		if !r.listening {
+			// A rule that is added later should not hear of what is long past.
+			err = errors.Join(err, r.update(incident))
+			continue
+		}
+		waits, quiet := pauses[incident.Type], r.now.Sub(incident.AlertedAt)
+		if quiet >= 2*waits[len(waits)-1] {
+			incident.Alerts = 0
+		}
+		if incident.Alerts == 0 || quiet >= waits[min(int(incident.Alerts), len(waits))-1] {
+			err = errors.Join(err, r.raiseCount(incident))
+		}
+	}
+	return err
+}
+
+func (r *round) raiseCount(incident store.Incident) error {
+	if incident.Type == webhook.NewsSourceRejecting {
+		return r.raise(incident, rejecting(incident))
+	}
+	failure, err := r.history.Failure(r.ctx, incident.Example, incident.Reason)
+	if err != nil {
+		return err
+	}
+	a := alert{
+		Type: incident.Type, Rule: incident.Rule, Destination: incident.Name, Count: incident.Untold,
+		Source: failure.Source, EventID: failure.EventID, Delivery: failure.ID, Reason: failure.Reason,
+	}
+	a.Text = fmt.Sprintf("%s of the rule %s to %s failed%s. See: relay deliveries --status failed --rule %[2]s",
+		counted(incident, "delivery", "deliveries"), a.Rule, a.Destination, because(a.Reason))
+	return r.raise(incident, a)
+}
+
+// rejecting leaves the reason out of the text, since a stranger has a say in it.
+func rejecting(incident store.Incident) alert {
+	a := alert{Type: incident.Type, Source: incident.Name, Count: incident.Untold, Request: incident.Example.Request(), Reason: incident.Reason}
+	a.Text = fmt.Sprintf("The source %s rejected %s. See why: relay requests --status rejected --source %[1]s",
+		a.Source, counted(incident, "request", "requests"))
+	return a
+}
+
+// counted words what is untold, as in "1 delivery" or "2,500 more deliveries".
+func counted(incident store.Incident, one, many string) string {
+	number := humanize.Comma(incident.Untold)
+	if incident.Alerts > 0 {
+		number += " more"
+	}
+	if incident.Untold == 1 {
+		return number + " " + one
+	}
+	return number + " " + many
+}
+
+func because(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return ": " + quote(reason)
+}

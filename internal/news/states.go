@@ -1,0 +1,135 @@
+package news
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// failingAfter is how long a destination has had failures and no success when it is reported.
+const failingAfter = 5 * time.Minute
+
+// checkDestinations keeps in an incident's Since the start of the trouble that was reported, until its end is.
+func (r *round) checkDestinations() error {
+	destinations, err := r.store.Destinations(r.ctx)
+	for name, d := range destinations {
+		incident := r.incident(webhook.NewsDestinationFailing, name)
+		switch reported := !incident.Since.IsZero(); {
+		case reported && !incident.Since.Equal(d.TroubledSince):
+			a := alert{Type: webhook.NewsDestinationRecovered, Destination: name, Since: incident.Since}
+			a.Text = fmt.Sprintf("The destination %s accepts deliveries again, after %s of failures.", name, elapsed(a.Since, r.now))
+			incident.Since = time.Time{}
+			err = errors.Join(err, r.raise(incident, a))
+		case !reported && r.listening && r.state.Set.Destinations[name] != nil &&
+			!d.TroubledSince.IsZero() && r.now.Sub(d.TroubledSince) >= failingAfter:
+			err = errors.Join(err, r.raiseFailing(incident, d))
+		}
+	}
+	return err
+}
+
+func (r *round) raiseFailing(incident store.Incident, d store.Destination) error {
+	failure, err := r.history.Failure(r.ctx, d.TroubledBy, d.LastProblem)
+	if err != nil {
+		return err
+	}
+	a := alert{Type: incident.Type, Destination: d.Name, Reason: failure.Reason, Since: d.TroubledSince}
+	a.Text = fmt.Sprintf("The destination %s has had failures and no success for %s%s. Deliveries waiting: %d.",
+		d.Name, elapsed(a.Since, r.now), because(a.Reason), d.Pending)
+	incident.Since = d.TroubledSince
+	return r.raise(incident, a)
+}
+
+// checkSilence keeps in an incident's Since when the source was first expected to
+// speak, or after an alert when it became overdue. Only a later event starts a new silence.
+func (r *round) checkSilence() (err error) {
+	for key, incident := range r.incidents {
+		if source := r.state.Set.Sources[key.Name]; key.Type == webhook.NewsSourceSilent &&
+			(source == nil || source.ExpectEvery == 0) && r.unanimous && !incident.Since.IsZero() {
+			err = errors.Join(err, r.update(withoutHistory(incident, time.Time{})))
+		}
+	}
+	var sources map[string]store.Source
+	for name, source := range r.state.Set.Sources {
+		if source.ExpectEvery == 0 {
+			continue
+		}
+		if sources == nil {
+			var unread error
+			if sources, unread = r.store.Sources(r.ctx); unread != nil {
+				return errors.Join(err, unread)
+			}
+		}
+		err = errors.Join(err, r.checkSource(name, source.ExpectEvery, sources[name].LastAcceptedAt))
+	}
+	return err
+}
+
+func (r *round) checkSource(name string, expectEvery time.Duration, lastAccepted time.Time) error {
+	incident := r.incident(webhook.NewsSourceSilent, name)
+	if incident.Since.IsZero() {
+		return r.update(withoutHistory(incident, r.now))
+	}
+	heard, err := r.store.LastHeard(r.ctx, name)
+	if err != nil || !r.listening {
+		return err
+	}
+	if heard.IsZero() {
+		heard = lastAccepted // which is less exact, but outlasts retention
+	}
+	start := incident.Since
+	if heard.After(start) {
+		start = heard
+	} else if incident.Alerts > 0 {
+		return nil
+	}
+	if r.now.Sub(start) < expectEvery {
+		return nil
+	}
+	a := alert{Type: incident.Type, Source: name, Since: heard}
+	if heard.IsZero() {
+		a.Since = start
+	}
+	a.Text = fmt.Sprintf("The source %s has had no event for %s, which is longer than its expect_every.", name, elapsed(a.Since, r.now))
+	incident.Since = start.Add(expectEvery)
+	return r.raise(incident, a)
+}
+
+func withoutHistory(incident store.Incident, since time.Time) store.Incident {
+	incident.Since, incident.Alerts = since, 0
+	return incident
+}
+
+type fileState int
+
+const (
+	unreported fileState = iota
+	valid
+	invalid
+)
+
+// checkRulesFile acts only when this node's file changes its state. So nodes that get
+// a bad file, or its fix, one after the other still make one incident of it.
+func (r *round) checkRulesFile() (err error) {
+	state := valid
+	if r.state.Err != nil {
+		state = invalid
+	}
+	incident := r.incident(webhook.NewsRulesInvalid, "")
+	switch reported := !incident.Since.IsZero(); {
+	case state == r.rulesFile:
+	case state == valid && reported:
+		err = r.update(withoutHistory(incident, time.Time{}))
+	case state == invalid && !reported && r.listening:
+		a := alert{Type: incident.Type, Reason: r.state.Err.Error()}
+		a.Text = "The rules file is not valid, so the old rules stay in force" + because(a.Reason)
+		err = r.raise(withoutHistory(incident, r.now), a)
+	}
+	if err == nil {
+		r.rulesFile = state
+	}
+	return err
+}
