@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -94,6 +95,10 @@ func (l *loader) resolve(written string) (string, error) {
 		return secretValue(string(data), "the file "+path)
 	}
 	value, set := os.LookupEnv(name)
+	if !set && tokenLike(name) && name != strings.ToUpper(name) {
+		// This may be the secret itself, pasted between the braces.
+		return "", errors.New("no variable of this name is set; ${...} holds the name of a variable, not its value")
+	}
 	if !set {
 		return "", fmt.Errorf("the variable %s is not set; export it, or check the file without it: relay check --no-secrets", name)
 	}

@@ -47,7 +47,9 @@ type loader struct {
 	destinations map[string]*declared[*Destination]
 	// The names in use, in lower case, and the tokens.
 	sourceNames, destinationNames, ruleNames, tokens map[string]yamlfile.At
-	programs                                         map[string]*transform.Program
+	// What is compiled once, however often it is written.
+	programs  map[string]*transform.Program
+	redactors map[string]*transform.Redactor
 }
 
 // declared is a source or a destination, with what the warnings need to know of it.
@@ -72,6 +74,7 @@ func parse(name string, data []byte, opts Options, files inputs) (*Set, error) {
 		ruleNames:        map[string]yamlfile.At{},
 		tokens:           map[string]yamlfile.At{},
 		programs:         map[string]*transform.Program{},
+		redactors:        map[string]*transform.Redactor{},
 	}
 
 	var sources []*Source

@@ -44,6 +44,7 @@ var faults = map[string]string{
 	withSource("provider: stripe, secret: $STRIPE_SECRET"):                        `write ${NAME}, not $NAME`,
 	withSource("provider: stripe, secret: 'hunter2${RELAY_UNSET}'"):               `2:41: the variable RELAY_UNSET is not set`,
 	withSource("provider: stripe, secret: '${A:-hunter2}'"):                       `with no default`,
+	withSource("provider: stripe, secret: '${whsec_hunter2Xy9}'"):                 `the name of a variable, not its value`,
 	withSource("provider: stripe, secret: '${hunter2'"):                           `write a reference as ${NAME}`,
 	withSource("provider: stripe, secret: '${file:no/such}'"):                     `no such file`,
 	withSource("provider: stripe, secret: [${A}, hunter2]"):                       `put quotes around a value with a variable`,

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"regexp"
@@ -161,9 +162,12 @@ func (l *loader) redactor(list texts, preset provider.Preset) *transform.Redacto
 		}
 		paths = append(paths, text.Value)
 	}
-	redactor, err := transform.NewRedactor(paths...)
-	if err != nil {
-		panic(err) // a preset's own path
+	key := fmt.Sprintf("%q", paths)
+	if l.redactors[key] == nil {
+		var err error
+		if l.redactors[key], err = transform.NewRedactor(paths...); err != nil {
+			panic(err) // a preset's own path
+		}
 	}
-	return redactor
+	return l.redactors[key]
 }

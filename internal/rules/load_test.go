@@ -255,6 +255,15 @@ func manyRules(count int) []byte {
 	return fmt.Appendf(nil, "sources:\n%sdestinations:\n%srules:\n%s", &sources, &destinations, &list)
 }
 
+// Allocations stand in for time, which a test cannot trust. The margin is for maps, which grow in steps.
+func TestLoadingGrowsLinearly(t *testing.T) {
+	cost := func(count int) float64 {
+		data := manyRules(count)
+		return testing.AllocsPerRun(1, func() { assert.Len(t, mustParse(t, string(data)).Rules, count) })
+	}
+	assert.Less(t, cost(5000), 10.2*cost(500))
+}
+
 func BenchmarkParse(b *testing.B) {
 	for _, count := range []int{500, 5000} {
 		valid := manyRules(count)

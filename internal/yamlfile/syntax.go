@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -20,6 +21,8 @@ func UTF8(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
 	return text, err
 }
+
+const noBreakSpace = '\u00a0'
 
 var start = At{Line: 1, Column: 1}
 
@@ -63,6 +66,7 @@ var likelyFixes = []struct {
 	line *regexp.Regexp
 	fix  string
 }{
+	{regexp.MustCompile("^```"), "remove the Markdown fence"},
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
 	{regexp.MustCompile(`(^|:|-)\s*[\[{]([^"']|"[^"]*"|'[^']*')*\$\{`), `inside [...] or {...}, put quotes around a value with a variable: ["${NAME}"]`},
 	{regexp.MustCompile(`:\s+[“”‘’]`), "use straight quotes"},
@@ -89,11 +93,14 @@ func (f *File) syntaxError(err error) {
 	}
 }
 
-func (f *File) likelyFix(lines ...int) string {
-	for _, number := range lines {
-		line := string(f.line(number))
+func (f *File) likelyFix(line, context int) string {
+	// A no-break space after a key joins its line to the next, where YAML then stumbles.
+	if slices.Contains(f.line(line), noBreakSpace) || slices.Contains(f.line(line-1), noBreakSpace) {
+		return "replace the no-break spaces, as copied from a web page, with plain ones"
+	}
+	for _, number := range []int{line, context} {
 		for _, likely := range likelyFixes {
-			if likely.line.MatchString(line) {
+			if likely.line.MatchString(string(f.line(number))) {
 				return likely.fix
 			}
 		}

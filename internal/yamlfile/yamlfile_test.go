@@ -54,6 +54,8 @@ func TestFaults(t *testing.T) {
 		"text: *hunter2":                  `f:1:7: no anchor of this name`,
 		"text: !hunter2":                  `f:1:7: YAML reads a leading ! as a tag`,
 		"names:\n  a: b\n\tc: d":          `indent with spaces`,
+		"text:\u00a0a\nlist: b":           `replace the no-break spaces`,
+		"```yaml\ntext: a\n```":           `remove the Markdown fence`,
 		"count: 1.5":                      `f:1:8: count must be a whole number`,
 		"flag: hunter2":                   `f:1:7: flag must be true or false`,
 		"items: {text: a}":                `f:1:8: items must be a list`,
