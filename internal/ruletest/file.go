@@ -89,7 +89,10 @@ func Load(path string) (*File, error) {
 func Parse(name string, data []byte) (*File, error) {
 	f := &File{path: name}
 	var ok bool
-	if f.yaml, ok = yamlfile.Decode(name, data, &f.spec); ok && len(f.spec.Tests) == 0 && f.yaml.Err() == nil {
+	if f.yaml, ok = yamlfile.Decode(name, data, &f.spec); !ok {
+		return nil, f.yaml.Err()
+	}
+	if len(f.spec.Tests) == 0 && f.yaml.Err() == nil {
 		f.yaml.Errorf(yamlfile.At{Line: 1, Column: 1}, "the file has no cases; list them under tests")
 	}
 	for _, c := range f.spec.Tests {
