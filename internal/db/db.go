@@ -10,6 +10,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/riverqueue/river"
@@ -55,6 +56,9 @@ type backend interface {
 	close() error
 }
 
+// notAFile matches nothing, SQLite's own special names, other URLs, and PostgreSQL's keyword form.
+var notAFile = regexp.MustCompile(`(?i)^$|^:memory:|^file:|^[a-z][a-z0-9+]+:/|\b(host|dbname|user|password)=`)
+
 // Open opens an SQLite file, creating it if need be, or a postgres:// URL, and migrates it.
 func Open(ctx context.Context, dsn string) (*DB, error) {
 	db := &DB{Dialect: DialectOf(dsn), Node: newNodeName()}
@@ -62,7 +66,7 @@ func Open(ctx context.Context, dsn string) (*DB, error) {
 	switch {
 	case db.Dialect == Postgres:
 		db.backend, db.Read, err = openPostgres(ctx, dsn, db.Node)
-	case dsn == "" || dsn == ":memory:" || strings.Contains(dsn, "://") || strings.Contains(dsn, "password="):
+	case notAFile.MatchString(dsn):
 		// Taken for a file name, a mistyped URL would put events where nobody looks.
 		err = errors.New("the database must be the path of an SQLite file, or a postgres:// URL")
 	default:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -48,7 +49,12 @@ type Queue struct {
 
 // NewQueue sets River up. Stop gives running attempts the grace period before it cancels them.
 func (db *DB) NewQueue(logger *slog.Logger, grace time.Duration) (*Queue, error) {
-	q := &Queue{dialect: db.Dialect, node: db.Node, wakeups: &listener{make(chan struct{}, 1)}, worker: &worker{}}
+	return db.newQueue(logger, grace, time.Second)
+}
+
+// The poll finds the jobs that another node has left behind.
+func (db *DB) newQueue(logger *slog.Logger, grace, poll time.Duration) (*Queue, error) {
+	q := &Queue{dialect: db.Dialect, node: db.Node, wakeups: &listener{make(chan struct{}, 1)}, worker: &worker{logger: logger}}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, q.worker)
 	var err error
@@ -58,9 +64,9 @@ func (db *DB) NewQueue(logger *slog.Logger, grace time.Duration) (*Queue, error)
 		Workers:           workers,
 		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: river.QueueNumWorkersMax}},
 		FetchCooldown:     river.FetchCooldownMin,
-		FetchPollInterval: time.Second, // for jobs that another node left behind
-		JobTimeout:        -1,          // each attempt has its destination's
-		MaxAttempts:       1,           // attempts are counted in our tables
+		FetchPollInterval: poll,
+		JobTimeout:        -1, // each attempt has its destination's
+		MaxAttempts:       1,  // attempts are counted in our tables
 		SoftStopTimeout:   grace,
 		// Reap does the leader's work, in seconds where River's rescuer takes minutes.
 		LeaderElectionDisabled: true,
@@ -143,14 +149,21 @@ func (q *Queue) Reap(tx *Tx, liveNodes []string) ([]Start, error) {
 
 type worker struct {
 	river.WorkerDefaults[job]
-	work Work
+	work   Work
+	logger *slog.Logger
 	// jobs has the IDs of those being worked.
 	jobs sync.Map
 }
 
-// Work hides the cause of an error from River, which would store it as JSON
-// that one stray byte makes invalid. Work has logged it.
-func (w *worker) Work(ctx context.Context, fetched *river.Job[job]) error {
+// Work hides the cause of an error or a panic from River, which would store it
+// as JSON. On PostgreSQL, one NUL in there stops all its jobs from completing.
+func (w *worker) Work(ctx context.Context, fetched *river.Job[job]) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.logger.Error("panic in a job", "cause", cause, "stack", string(debug.Stack()))
+			err = river.JobCancel(nil)
+		}
+	}()
 	w.jobs.Store(fetched.ID, nil)
 	defer w.jobs.Delete(fetched.ID)
 	if err := w.work(ctx, fetched.Args.Starts); err != nil {
