@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -25,6 +26,8 @@ var Everything = &Selection{Whole: true}
 // Document is a jq value that is decoded in parts, as they are asked for, and
 // each part once. One goroutine uses it at a time.
 type Document struct {
+	// unread is the payload that the document stands for, until a part is needed.
+	unread *Payload
 	// json is valid, and "" if the value is not JSON.
 	json string
 	// members is nil until a part of an object is asked for.
@@ -66,9 +69,10 @@ func parseJSON(text []byte) *Document {
 
 // Select returns the document with at least the selected parts. Callers must not change it.
 func (d *Document) Select(selection *Selection) (any, error) {
-	switch {
-	case selection == nil:
+	if selection == nil {
 		return nil, nil
+	}
+	switch d.load(); {
 	case d.decoded || d.err != nil:
 		return d.value, d.err
 	case selection.Whole || d.json[0] != '{':
@@ -94,14 +98,20 @@ func (d *Document) Select(selection *Selection) (any, error) {
 	return object, nil
 }
 
+func (d *Document) load() {
+	if d.unread != nil {
+		*d = *d.unread.read()
+	}
+}
+
 func (d *Document) index() error {
-	members := make([]member, 0, 16)
+	members := make([]member, 0, 128) // On the stack, so that most objects cost one allocation.
 	for name, value := range gjson.Parse(d.json).ForEach {
 		if members = append(members, member{name: unquote(name), json: value.Raw}); len(members) > MaxValues {
 			return errTooManyValues
 		}
 	}
-	d.members = members
+	d.members = slices.Clone(members)
 	return nil
 }
 

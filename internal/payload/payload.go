@@ -19,8 +19,7 @@ type Payload struct {
 	wrapper     string
 
 	// load is nil once body is there.
-	load func() []byte
-	// document is nil until the body has been read.
+	load     func() []byte
 	document *Document
 }
 
@@ -76,7 +75,8 @@ func (p *Payload) Value() (any, error) { return p.Document().Select(Everything) 
 // JSON returns the payload as valid JSON in UTF-8, and nil if it is not JSON.
 // Callers must not change it.
 func (p *Payload) JSON() []byte {
-	text := p.Document().json
+	p.Document().load()
+	text := p.document.json
 	if text == "" {
 		return nil
 	}
@@ -86,7 +86,7 @@ func (p *Payload) JSON() []byte {
 // Document returns the payload, for decoding in parts.
 func (p *Payload) Document() *Document {
 	if p.document == nil {
-		p.document = p.read()
+		p.document = &Document{unread: p}
 	}
 	return p.document
 }
@@ -102,6 +102,9 @@ func (p *Payload) read() *Document {
 		return &Document{err: err}
 	}
 	if fields == nil {
+		if kind.name == "application/octet-stream" {
+			text = p.body // Binary data may start like a byte order mark.
+		}
 		return Decoded(string(text))
 	}
 	if wrapped := fields[p.wrapper]; p.wrapper != "" && len(wrapped) == 1 {

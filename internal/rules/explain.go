@@ -63,20 +63,16 @@ func recordConditions(s *Set) (text []byte, ruleset int64) {
 // Explain returns a verdict for each rule that took events from the event's
 // source, under the conditions that [Set.Conditions] once gave.
 func Explain(ctx context.Context, recorded []byte, req *webhook.Request, p *payload.Payload, event webhook.Event) ([]Verdict, error) {
-	var record conditions
-	if err := json.Unmarshal(recorded, &record); err != nil {
-		return nil, fmt.Errorf("read the stored rules: %w", err)
-	}
-	source, err := record.Sources[req.Source].restore()
+	source, rules, err := restore(recorded, req.Source)
 	if err != nil {
-		return nil, fmt.Errorf("compile the stored source %s: %w", req.Source, err)
+		return nil, err
 	}
 	arrival := source.receive(req, p)
 	in, mask := arrival.input(&event), arrival.mask(ctx)
 	in.Budget = &transform.Budget{Left: MaxPlanTime}
 
 	verdicts := []Verdict{}
-	for _, rule := range record.Rules {
+	for _, rule := range rules {
 		if slices.Contains(rule.Sources, req.Source) {
 			matched, reason := rule.judge(ctx, in, mask, event.Type, source.TypeParents)
 			verdicts = append(verdicts, Verdict{rule.Name, matched, reason})
@@ -85,14 +81,23 @@ func Explain(ctx context.Context, recorded []byte, req *webhook.Request, p *payl
 	return verdicts, ctx.Err()
 }
 
-func (c sourceConditions) restore() (*Source, error) {
-	source := &Source{TypeParents: c.TypeParents, Unwrap: c.Unwrap}
+// restore returns one recorded source, and all the recorded rules.
+func restore(recorded []byte, name string) (*Source, []ruleConditions, error) {
+	var record conditions
+	if err := json.Unmarshal(recorded, &record); err != nil {
+		return nil, nil, fmt.Errorf("read the stored rules: %w", err)
+	}
+	c := record.Sources[name]
+	source := &Source{Name: name, TypeParents: c.TypeParents, Unwrap: c.Unwrap}
 	var splitErr, redactErr error
 	if c.Split != "" {
 		source.Split, splitErr = transform.Compile(c.Split)
 	}
 	source.Redactor, redactErr = transform.NewRedactor(c.Redact...)
-	return source, errors.Join(splitErr, redactErr)
+	if err := errors.Join(splitErr, redactErr); err != nil {
+		return nil, nil, fmt.Errorf("compile the stored source %s: %w", name, err)
+	}
+	return source, record.Rules, nil
 }
 
 func (c ruleConditions) judge(ctx context.Context, in *transform.Input, mask *transform.Mask, eventType string, parents bool) (matched bool, reason string) {

@@ -29,7 +29,7 @@ type Set struct {
 	byName map[string]*Rule
 	// byToken is keyed by a hash, so that the time of a look-up says nothing about a token.
 	byToken    map[[sha256.Size]byte]*Source
-	bySource   map[string]*ruleIndex
+	bySource   map[string]ruleIndex
 	conditions []byte
 }
 
@@ -42,11 +42,11 @@ func NewSet(sources []*Source, destinations []*Destination, rules []*Rule) *Set 
 		Rules:        rules,
 		byName:       map[string]*Rule{},
 		byToken:      map[[sha256.Size]byte]*Source{},
-		bySource:     map[string]*ruleIndex{},
+		bySource:     map[string]ruleIndex{},
 	}
 	for _, source := range append([]*Source{newsSource}, sources...) {
 		s.Sources[source.Name] = source
-		s.bySource[source.Name] = &ruleIndex{exact: map[string][]int{}}
+		s.bySource[source.Name] = ruleIndex{}
 		if source.Token != "" {
 			s.byToken[sha256.Sum256([]byte(source.Token))] = source
 		}
@@ -83,41 +83,33 @@ func (s *Set) Rule(name string) *Rule { return s.byName[name] }
 // SourceByToken returns the source that is served at /h/TOKEN, or nil.
 func (s *Set) SourceByToken(token string) *Source { return s.byToken[sha256.Sum256([]byte(token))] }
 
-// ruleIndex holds the positions of one source's rules, by the types that they may take.
-type ruleIndex struct {
-	exact map[string][]int
-	// open rules have a pattern with a *, or take every type.
-	open []int
-}
+// ruleIndex holds the positions of one source's rules, under each type that
+// they name. "charge.*" is under "charge", and any wider pattern under "*".
+type ruleIndex map[string][]int
 
-func (x *ruleIndex) add(position int, patterns []string) {
-	if len(patterns) == 0 || strings.Contains(strings.Join(patterns, ""), "*") {
-		x.open = append(x.open, position)
-		return
+func (x ruleIndex) add(position int, patterns []string) {
+	if len(patterns) == 0 {
+		patterns = []string{"*"}
 	}
-	for _, eventType := range patterns {
-		x.exact[eventType] = append(x.exact[eventType], position)
+	for _, key := range patterns {
+		if strings.Contains(parentType(key), "*") {
+			key = "*"
+		} else if strings.Contains(key, "*") {
+			key = parentType(key)
+		}
+		x[key] = append(x[key], position)
 	}
 }
 
 // candidates returns the rules that take a type from source, in order.
 func (s *Set) candidates(source *Source, eventType string) (rules []*Rule) {
 	index := s.bySource[source.Name]
-	if index == nil {
-		return nil
-	}
-	positions := slices.Clone(index.exact[eventType])
-	if source.TypeParents {
-		positions = append(positions, index.exact[parentType(eventType)]...)
-	}
-	for _, position := range index.open {
-		if takes(s.Rules[position].Events, eventType, source.TypeParents) {
-			positions = append(positions, position)
-		}
-	}
+	positions := slices.Concat(index[eventType], index[parentType(eventType)], index["*"])
 	slices.Sort(positions)
 	for _, position := range slices.Compact(positions) {
-		rules = append(rules, s.Rules[position])
+		if rule := s.Rules[position]; takes(rule.Events, eventType, source.TypeParents) {
+			rules = append(rules, rule)
+		}
 	}
 	return rules
 }

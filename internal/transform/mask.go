@@ -16,8 +16,10 @@ import (
 const (
 	// shortestPart is the length from which a value is hidden even inside a longer word.
 	shortestPart = 4
-	// longestCut is how much of a value's start is looked for before a cut in the text.
-	longestCut = 1024
+	// longestPart is the size of the pieces in which a long value is looked for, to keep the search linear.
+	longestPart = 1024
+	// maxScalars is how many strings and numbers a mask looks for. With more, it hides everything.
+	maxScalars = 100_000
 )
 
 var words = regexp.MustCompile(`[\pL\pN]+(\.\pN+)?`)
@@ -72,15 +74,15 @@ func (m *Mask) addScalars(value any) {
 func (m *Mask) finish() *Mask {
 	if len(m.placed[""]) == 0 {
 		return nil
+	} else if len(m.scalars) > maxScalars {
+		return HideAll
 	}
 	for secret := range m.scalars {
-		if len(secret) < shortestPart {
-			continue
+		for _, spelling := range spellings(secret) {
+			for ; len(spelling) >= shortestPart; spelling = spelling[min(len(spelling), longestPart):] {
+				m.spellings = append(m.spellings, spelling[:min(len(spelling), longestPart)])
+			}
 		}
-		inJQ := Marshal(secret)
-		inGo, _ := json.Marshal(secret) // A string always has a spelling.
-		m.spellings = append(m.spellings, secret, string(inJQ[1:len(inJQ)-1]), string(inGo[1:len(inGo)-1]),
-			strings.ReplaceAll(secret, "/", `\/`), url.QueryEscape(secret), url.PathEscape(secret))
 	}
 	slices.Sort(m.spellings)
 	m.spellings = slices.Compact(m.spellings)
@@ -92,6 +94,15 @@ func (m *Mask) finish() *Mask {
 	}
 	m.replacer = strings.NewReplacer(pairs...)
 	return m
+}
+
+func spellings(text string) []string {
+	inJQ := Marshal(text)
+	inGo, _ := json.Marshal(text) // A string always has a spelling.
+	return []string{
+		text, string(inJQ[1 : len(inJQ)-1]), string(inGo[1 : len(inGo)-1]),
+		strings.ReplaceAll(text, "/", `\/`), url.QueryEscape(text), url.PathEscape(text),
+	}
 }
 
 // Value returns a payload, or an item of one, with the redacted values hidden.
@@ -123,9 +134,22 @@ func (m *Mask) hide(key string, value any, shortest int) any {
 		return webhook.Hidden
 	}
 	if text, ok := value.(string); ok {
-		return m.replacer.Replace(text)
+		return m.hideWithin(text, shortest)
 	}
 	return value
+}
+
+// hideWithin hides long values anywhere in text, and short ones where they are a word of their own.
+func (m *Mask) hideWithin(text string, shortest int) string {
+	if text = m.replacer.Replace(text); shortest >= shortestPart {
+		return text
+	}
+	return words.ReplaceAllStringFunc(text, func(word string) string {
+		if m.scalars[word] {
+			return webhook.Hidden
+		}
+		return word
+	})
 }
 
 // Input returns in with the redacted values hidden, so that a filter cannot probe for them.
@@ -170,13 +194,7 @@ func (m *Mask) Text(text string) string {
 	} else if m == HideAll {
 		return webhook.Hidden
 	}
-	text = words.ReplaceAllStringFunc(m.replacer.Replace(text), func(word string) string {
-		if m.scalars[word] {
-			return webhook.Hidden
-		}
-		return word
-	})
-	pieces := strings.Split(text, cutMark)
+	pieces := strings.Split(m.hideWithin(text, 1), cutMark)
 	for i, piece := range pieces {
 		pieces[i] = m.hideCut(piece)
 	}
@@ -185,7 +203,7 @@ func (m *Mask) Text(text string) string {
 
 // hideCut hides the start of a secret at the end of text.
 func (m *Mask) hideCut(text string) string {
-	for start := max(len(text)-longestCut, 0); start <= len(text)-shortestPart; start++ {
+	for start := max(len(text)-longestPart, 0); start <= len(text)-shortestPart; start++ {
 		next, _ := slices.BinarySearch(m.spellings, text[start:])
 		if next < len(m.spellings) && strings.HasPrefix(m.spellings[next], text[start:]) {
 			return text[:start] + webhook.Hidden

@@ -66,13 +66,13 @@ type meter struct {
 	lane   lane
 	budget *Budget
 
-	steps       int
-	checkedAt   time.Time
-	spent       time.Duration
-	nextWatch   time.Duration
-	held        []lane
-	heapAtStart uint64
-	stop        *stopError
+	steps     int
+	checkedAt time.Time
+	spent     time.Duration
+	nextWatch time.Duration
+	held      []lane
+	leastHeap uint64
+	stop      *stopError
 }
 
 var stopped = func() chan struct{} {
@@ -93,6 +93,9 @@ func (m *meter) prepared() {
 
 func (m *meter) finish() {
 	m.charge()
+	if m.stop != nil && errors.Is(m.stop.cause, errTooHungry) {
+		runtime.GC() // Or the next run would start its count on top of this one's garbage.
+	}
 	for _, lane := range m.held {
 		<-lane
 	}
@@ -163,18 +166,19 @@ func (m *meter) enterLanes() error {
 			return m.Context.Err()
 		}
 	}
-	m.heapAtStart = heapBytes()
+	m.leastHeap = heapBytes()
 	return nil
 }
 
 // checkHeap watches the whole process, since Go counts no memory by goroutine.
 // Garbage is not held against a run; the margin keeps collections apart.
 func (m *meter) checkHeap() error {
-	if heapBytes() < m.heapAtStart+MaxMemory+MaxMemory/4 {
+	heap := heapBytes()
+	if m.leastHeap = min(m.leastHeap, heap); heap < m.leastHeap+MaxMemory+MaxMemory/4 {
 		return nil
 	}
 	runtime.GC()
-	if heapBytes() > m.heapAtStart+MaxMemory {
+	if heapBytes() > m.leastHeap+MaxMemory {
 		return errTooHungry
 	}
 	return nil

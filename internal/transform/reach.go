@@ -194,6 +194,8 @@ func (d demands) call(f *gojq.Func, out *selection) *selection {
 		return nil
 	case "not/0", "type/0":
 		return kindOnly
+	case "objects/0", "arrays/0", "iterables/0", "strings/0", "numbers/0", "booleans/0", "scalars/0", "values/0", "nulls/0":
+		return union(out, kindOnly)
 	case "select/1":
 		return union(out, d.query(f.Args[0], kindOnly))
 	case "error/1", "first/1", "last/1", "isempty/1", "limit/2", "IN/2":

@@ -16,6 +16,10 @@ type Redactor struct {
 	finders []*Program
 }
 
+// findValues widens a slice to all of its string or array.
+const findValues = `[(path(A) | .[:map(type) | index("object")]) as $path
+	| [($path | map(strings) | last // ""), (getpath($path) | values)]]`
+
 // NewRedactor compiles jq paths such as ".card.number" or ".users[].email".
 // With none it returns nil. Its error is a [*CompileError] for the first bad one.
 func NewRedactor(paths ...string) (*Redactor, error) {
@@ -29,7 +33,7 @@ func NewRedactor(paths ...string) (*Redactor, error) {
 			return nil, err
 		}
 		walk(query, skipAbsentLists)
-		finder, err := build(path, fill(`[path(A) as $path | [($path | map(strings) | last // ""), (getpath($path) | values)]]`, query))
+		finder, err := build(path, fill(findValues, query))
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +102,7 @@ func (r *Redactor) Mask(ctx context.Context, body *payload.Document, items ...*p
 			}
 		}
 		// A path for the body may well fail on every item, but not on just some.
-		forItems := inItems && failures == 0
+		forItems := len(items) > 0 && failures == 0 && (inItems || isList(root))
 		forBody := !bodyFailed && (inBody || failures == 0 || failures == len(items) && isList(root))
 		if !forItems && !forBody || budget.Spent() {
 			return HideAll

@@ -23,6 +23,8 @@ var callGuards = map[string]string{
 	"flatten/0":  `_guard_size | A`,
 	"flatten/1":  `_guard_size | A`,
 	"add/0":      `_guard_size | A`,
+	"sort/0":     `_guard_size | A`,
+	"unique/0":   `_guard_size | A`,
 	"fromjson/0": `_guard_json | A`,
 	"tonumber/0": `_guard_json | A`,
 	"explode/0":  `_guard_split("") as $_separator | A`,
@@ -58,12 +60,12 @@ var argumentGuards = map[string]string{
 
 // operatorGuards stand for an operator, whose operands are A and B.
 var operatorGuards = map[gojq.Operator]string{
-	gojq.OpMul:       `_guard_multiply(A; B) | .[0] * .[1]`,
-	gojq.OpDiv:       `_guard_divide(A; B) | .[0] / .[1]`,
-	gojq.OpSub:       `_guard_subtract(A; B) | .[0] - .[1]`,
-	gojq.OpUpdateMul: `B as $_operand | A |= (_guard_multiply(.; $_operand) | .[0] * .[1])`,
-	gojq.OpUpdateDiv: `B as $_operand | A |= (_guard_divide(.; $_operand) | .[0] / .[1])`,
-	gojq.OpUpdateSub: `B as $_operand | A |= (_guard_subtract(.; $_operand) | .[0] - .[1])`,
+	gojq.OpMul:       `_guard_multiply(A; B) as [$_a, $_b] | $_a * $_b`,
+	gojq.OpDiv:       `_guard_divide(A; B) as [$_a, $_b] | $_a / $_b`,
+	gojq.OpSub:       `_guard_subtract(A; B) as [$_a, $_b] | $_a - $_b`,
+	gojq.OpUpdateMul: `B as $_operand | A |= (_guard_multiply(.; $_operand) as [$_a, $_b] | $_a * $_b)`,
+	gojq.OpUpdateDiv: `B as $_operand | A |= (_guard_divide(.; $_operand) as [$_a, $_b] | $_a / $_b)`,
+	gojq.OpUpdateSub: `B as $_operand | A |= (_guard_subtract(.; $_operand) as [$_a, $_b] | $_a - $_b)`,
 }
 
 var assignments = []gojq.Operator{
@@ -96,7 +98,8 @@ func addGuards(query *gojq.Query) {
 			q.Left = fill(guardedTarget, q.Left)
 		}
 		if template, ok := operatorGuards[q.Op]; ok {
-			*q = gojq.Query{FuncDefs: q.FuncDefs, Term: fill("("+template+")", q.Left, q.Right).Term}
+			q.Term = fill("("+template+")", q.Left, q.Right).Term
+			q.Left, q.Op, q.Right = nil, 0, nil
 		}
 	})
 }

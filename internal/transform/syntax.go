@@ -3,6 +3,7 @@ package transform
 import (
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/itchyny/gojq"
 )
@@ -65,7 +66,7 @@ func builtinCalls(query *gojq.Query, visit func(term *gojq.Term, signature strin
 	walk(query, func(def *gojq.FuncDef) {
 		own[signature(def.Name, len(def.Args))] = true
 		for _, parameter := range def.Args {
-			own[signature(parameter, 0)] = true
+			own[signature(strings.TrimPrefix(parameter, "$"), 0)] = true
 		}
 	})
 	walk(query, func(term *gojq.Term) {
