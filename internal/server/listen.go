@@ -24,12 +24,13 @@ func (s *Server) listen() (public, admin net.Listener, err error) {
 	if s.config.TLSCert == "" {
 		return public, admin, nil
 	}
-	certificate, err := tls.LoadX509KeyPair(s.config.TLSCert, s.config.TLSKey)
+	certificate, err := loadCertificate(s.config.TLSCert, s.config.TLSKey, s.config.Logger)
 	if err != nil {
 		return nil, nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
+	s.background(func(ctx context.Context) { certificate.watch(ctx, s.config.Logger) })
 	s.URL = "https://" + public.Addr().String()
-	return tls.NewListener(public, &tls.Config{Certificates: []tls.Certificate{certificate}}), admin, nil
+	return tls.NewListener(public, certificate.tlsConfig()), admin, nil
 }
 
 func (s *Server) bind(setting, address string) (net.Listener, error) {
