@@ -62,6 +62,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "relay",
 		Short:         "Verify, store, reshape and deliver webhooks",
+		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -18,9 +18,6 @@ import (
 	"relay/internal/server"
 )
 
-// version is set when a release is built.
-var version = "dev"
-
 // maxBodyLimit keeps a body within what both databases store in one value.
 const maxBodyLimit = 512 << 20
 
