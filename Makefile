@@ -2,13 +2,16 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD_FLAGS = -trimpath -ldflags '-s -w -X relay/internal/cli.version=$(VERSION)'
 GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: bench build install demo test lint
+.PHONY: bench build dist install demo test lint
 
 build: ## Build bin/relay
 	CGO_ENABLED=0 go build $(BUILD_FLAGS) -o bin/relay ./cmd/relay
 
 install: ## Install relay in Go's bin directory
 	CGO_ENABLED=0 go install $(BUILD_FLAGS) ./cmd/relay
+
+dist: ## Build archives for Linux, macOS and Windows, and .deb and .rpm packages, in dist/
+	deploy/dist '$(VERSION)' $(BUILD_FLAGS)
 
 demo: build ## Watch a webhook be verified, stored, transformed, retried and delivered
 	bin/relay demo

@@ -37,7 +37,7 @@ func callsAPI(command *cobra.Command, run func(command *cobra.Command, api *clie
 
 // connect returns a client for the relay that the command's settings name.
 func connect(command *cobra.Command) (*client.Client, error) {
-	settings, err := readSettings(command)
+	settings, err := readClientSettings(command, packagedSettings)
 	if err != nil {
 		return nil, err
 	}
