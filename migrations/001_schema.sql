@@ -5,7 +5,8 @@
 -- One row. Every write transaction takes its turn here.
 CREATE TABLE writer (
     turn    bigint NOT NULL,
-    last_id bigint NOT NULL
+    last_id bigint NOT NULL,
+    forgot  bigint NOT NULL DEFAULT 0 -- the last turn that deleted a row of destinations
 );
 INSERT INTO writer (turn, last_id) VALUES (0, 0);
 
@@ -88,6 +89,7 @@ CREATE INDEX deliveries_by_destination ON deliveries (destination, id);
 CREATE INDEX deliveries_not_delivered ON deliveries (status, id) WHERE status <> 'delivered';
 CREATE INDEX deliveries_queue ON deliveries (destination, stage, due_at, id) WHERE stage > 0;
 CREATE INDEX deliveries_blocked ON deliveries (order_key, event, id) WHERE stage = 3;
+CREATE INDEX deliveries_versioned ON deliveries (order_key) WHERE version <> '';
 
 -- What a transform, a split or `request` made of a delivery.
 CREATE TABLE shapes (
@@ -161,7 +163,8 @@ CREATE TABLE nodes (
 -- The conditions of each rules file that was in force, to explain old events.
 CREATE TABLE rulesets (
     id         bigint PRIMARY KEY,
-    conditions bytea NOT NULL
+    conditions bytea NOT NULL,
+    used_at    bigint NOT NULL DEFAULT 0 -- when a node last ran them, to within store.RulesetRefresh
 );
 
 -- Counts for charts, by minute and by hour.

@@ -15,6 +15,7 @@ import (
 	"relay/internal/delivery"
 	"relay/internal/ingest"
 	"relay/internal/news"
+	"relay/internal/retention"
 	"relay/internal/rules"
 	"relay/internal/send"
 	"relay/internal/store"
@@ -131,6 +132,9 @@ func (s *Server) start(ctx context.Context) error {
 		return fmt.Errorf("start the queue: %w", err)
 	}
 	s.onStop(within(attemptGrace+closingGrace, queue.Stop))
+
+	sweeper := &retention.Sweeper{Store: s.store, Rules: s.rules.Current, Keep: s.config.Retention, Logger: s.config.Logger}
+	s.background(sweeper.Run)
 
 	s.servePublic(public)
 	return nil

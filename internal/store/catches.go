@@ -93,8 +93,7 @@ func (s *Store) CreateCatch(ctx context.Context, lifetime time.Duration, limit i
 		c.ExpiresAt = Time(Micros(c.CreatedAt.Add(lifetime)))
 	}
 	return c, s.Write(ctx, func(tx *Tx) error {
-		// Only this adds to the table, so sweeping here keeps it bounded.
-		tx.Exec(`DELETE FROM catches WHERE expires_at BETWEEN 1 AND $1 AND NOT EXISTS (SELECT 1 FROM requests WHERE source = catches.name)`, Micros(tx.Now))
+		tx.RemoveExpiredCatches()
 		tx.Exec(`INSERT INTO catches (hash, `+catchColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, '', 0, 0) ON CONFLICT (hash) DO NOTHING`,
 			hash, c.Name, string(token), Micros(c.CreatedAt), Micros(c.ExpiresAt), limit, period.Microseconds())
 		return nil

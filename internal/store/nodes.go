@@ -19,10 +19,14 @@ const (
 type node struct {
 	startedAt time.Time
 	rules     atomic.Pointer[Ruleset]
-	// published is the last ruleset stored. It belongs to the committer.
-	published *Ruleset
-	tallies   tallies
+	// published is the last ruleset stored, and publishedAt when. They belong to the committer.
+	published   *Ruleset
+	publishedAt time.Time
+	tallies     tallies
 }
+
+// RulesetRefresh is how often a node notes that its rules are still in use, which keeps retention off them.
+const RulesetRefresh = 10 * time.Minute
 
 // Ruleset describes the rules in force.
 type Ruleset struct {
@@ -65,9 +69,10 @@ var writeNodes = db.Upsert("nodes", `name text, version text, rules_hash text, s
 func (s *Store) announce(tx *Tx) {
 	hash := ""
 	if rules := s.node.rules.Load(); rules != nil {
-		if hash = rules.Hash; rules != s.node.published {
-			tx.Exec(`INSERT INTO rulesets (id, conditions) VALUES ($1, $2) ON CONFLICT DO NOTHING`, rules.ID, rules.Conditions)
-			tx.AfterCommit(func() { s.node.published = rules })
+		if hash = rules.Hash; rules != s.node.published || tx.Now.Sub(s.node.publishedAt) > RulesetRefresh {
+			tx.Exec(`INSERT INTO rulesets (id, conditions, used_at) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET used_at = $3`,
+				rules.ID, rules.Conditions, Micros(tx.Now))
+			tx.AfterCommit(func() { s.node.published, s.node.publishedAt = rules, tx.Now })
 		}
 	}
 	tx.Write(writeNodes, []any{s.DB().Node, s.config.Version, hash, Micros(s.node.startedAt), Micros(tx.Now)}, nil)

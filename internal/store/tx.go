@@ -60,12 +60,12 @@ func (s *Store) newTx(inner *db.Tx) (*Tx, error) {
 		changed:    map[*Destination]bool{},
 		tallies:    map[Tally]int64{},
 	}
-	turn, now := m.turn, time.Now().UnixMicro()
+	turn, forgot, now := m.turn, m.turn, time.Now().UnixMicro()
 	if s.config.DB.Shared() {
 		tx.Query(db.Into(&now), `SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint`)
 	}
 	if s.config.DB.Shared() || m.turn < 0 {
-		tx.Query(db.Into(&turn, (*int64)(&m.lastID)), `SELECT turn, last_id FROM writer`)
+		tx.Query(db.Into(&turn, &forgot, (*int64)(&m.lastID)), `SELECT turn, forgot, last_id FROM writer`)
 		tx.Query(func(row db.Row) error {
 			destination, err := scanDestination(row)
 			m.destinations[destination.Name] = &destination
@@ -74,6 +74,11 @@ func (s *Store) newTx(inner *db.Tx) (*Tx, error) {
 	}
 	if err := tx.Flush(); err != nil {
 		return nil, err
+	}
+	if m.turn >= 0 && forgot > m.turn {
+		// Reading what has changed does not show what another node has deleted.
+		m.forget()
+		return s.newTx(inner)
 	}
 	if turn != m.turn {
 		clear(m.running)
