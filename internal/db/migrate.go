@@ -35,11 +35,14 @@ func migrate[Tx any](ctx context.Context, dialect Dialect, pool *sql.DB, driver 
 	if stored > known {
 		return fmt.Errorf("it has format %d, from a newer relay, and this one reads up to %d: run the newer version", stored, known)
 	}
-	if _, err := ours.Up(ctx); err != nil {
-		return err
-	}
 	rivers, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
+		return err
+	}
+	if _, err := rivers.ExistingVersions(ctx); err != nil {
+		return fmt.Errorf("its queue tables cannot be read, and may be from a newer relay: run the newer version (%w)", err)
+	}
+	if _, err := ours.Up(ctx); err != nil {
 		return err
 	}
 	_, err = rivers.Migrate(ctx, rivermigrate.DirectionUp, nil)
