@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -44,9 +45,11 @@ type postgresBackend struct {
 	config *pgx.ConnConfig
 	// writer is the connection for write transactions, or nil until the next one opens it.
 	writer *pgx.Conn
-	read   *sql.DB
-	jobs   *pgxpool.Pool
-	river  *river.Client[pgx.Tx]
+	// droppedAt is when the writer was last given up, in Unix nanoseconds.
+	droppedAt atomic.Int64
+	read      *sql.DB
+	jobs      *pgxpool.Pool
+	river     *river.Client[pgx.Tx]
 }
 
 func openPostgres(ctx context.Context, dsn, node string) (backend, *sql.DB, error) {
@@ -67,11 +70,16 @@ func openPostgres(ctx context.Context, dsn, node string) (backend, *sql.DB, erro
 	if b.jobs, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pool); err != nil {
 		return nil, nil, err
 	}
-	b.read = stdlib.OpenDB(*b.config, stdlib.OptionAfterConnect(applying(readSettings)))
+	b.read = stdlib.OpenDB(*b.config, stdlib.OptionAfterConnect(applying(readSettings)), stdlib.OptionShouldPing(b.mayBeDead))
 	b.read.SetMaxOpenConns(readConnections)
 	b.read.SetMaxIdleConns(readConnections)
 	b.read.SetConnMaxIdleTime(time.Minute)
 	return b, b.read, nil
+}
+
+// mayBeDead has a reader's connection tested after a second of rest, or if it has rested through the writer's trouble.
+func (b *postgresBackend) mayBeDead(_ context.Context, conn stdlib.ShouldPingParams) bool {
+	return conn.IdleDuration > min(time.Second, time.Since(time.Unix(0, b.droppedAt.Load())))
 }
 
 func applicationName(node string) string { return "relay " + node }
@@ -158,6 +166,7 @@ func (b *postgresBackend) dropWriter() {
 		defer cancel()
 		_ = b.writer.Close(ctx)
 		b.writer = nil
+		b.droppedAt.Store(time.Now().UnixNano())
 	}
 }
 
