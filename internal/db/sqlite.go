@@ -24,6 +24,8 @@ const (
 	readConnections   = 8
 )
 
+var errInUse = errors.New("another relay is using")
+
 type sqliteBackend struct {
 	// write has one connection, which River shares.
 	write *sql.DB
@@ -41,7 +43,7 @@ func openSQLite(name string) (backend, *sql.DB, error) {
 	case err != nil:
 		return nil, nil, fmt.Errorf("lock the database: %w", err)
 	case !locked:
-		return nil, nil, fmt.Errorf("another relay is using %s: stop it, or run several nodes on PostgreSQL with --db postgres://…", name)
+		return nil, nil, fmt.Errorf("%w %s: stop it, or run several nodes on PostgreSQL with --db postgres://…", errInUse, name)
 	}
 	write, writeErr := sqlitePool(path, sqliteWriteOptions, 1)
 	read, readErr := sqlitePool(path, sqliteReadOptions, readConnections)

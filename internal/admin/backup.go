@@ -1,0 +1,47 @@
+package admin
+
+import (
+	"bufio"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"relay/internal/db"
+)
+
+// backupPatience is how long a caller may stop reading. The write-ahead log grows until its snapshot ends.
+const backupPatience = 30 * time.Second
+
+func init() {
+	handleDownload("GET /backup", "Download a consistent copy of the SQLite database.", "application/vnd.sqlite3", (*api).backup)
+}
+
+func (a *api) backup(w http.ResponseWriter, r *http.Request) error {
+	snapshot, err := a.Store.DB().Snapshot(r.Context())
+	if errors.Is(err, db.ErrNotSQLite) {
+		return refuse(http.StatusConflict, "%v", err)
+	} else if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	// The length is how the caller tells a whole file from one that broke off.
+	w.Header().Set("Content-Length", strconv.FormatInt(snapshot.Size, 10))
+	out := bufio.NewWriterSize(impatientWriter{w}, 256<<10)
+	if _, err = snapshot.WriteTo(out); err == nil {
+		err = out.Flush()
+	}
+	if err != nil {
+		a.Logger.Warn("a backup broke off", "error", err)
+	}
+	return nil
+}
+
+type impatientWriter struct{ http.ResponseWriter }
+
+func (w impatientWriter) Write(data []byte) (int, error) {
+	if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(backupPatience)); err != nil {
+		return 0, err
+	}
+	return w.ResponseWriter.Write(data)
+}

@@ -1,0 +1,146 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Copy puts all of an SQLite file that no relay is using into a PostgreSQL
+// database that no relay has used, in one transaction. It returns the number of rows of each table.
+func Copy(ctx context.Context, sqliteFile, postgresURL string) (map[string]int64, error) {
+	if _, err := os.Stat(sqliteFile); err != nil {
+		return nil, fmt.Errorf("find the SQLite database: %w", err)
+	}
+	source, err := Open(ctx, sqliteFile)
+	if errors.Is(err, errInUse) {
+		return nil, fmt.Errorf("a relay is using %s: stop it first, or the copy would miss what arrives meanwhile", sqliteFile)
+	} else if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	target, err := Open(ctx, postgresURL)
+	if err != nil {
+		return nil, fmt.Errorf("open the target: %w", err)
+	}
+	defer target.Close()
+	queue, err := target.NewQueue(slog.New(slog.DiscardHandler), 0)
+	if err != nil {
+		return nil, err
+	}
+	tx, err := target.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer tx.Rollback()
+
+	copied, err := copyTables(ctx, source, tx)
+	if err != nil {
+		return nil, err
+	}
+	if err := restartAttempts(queue, tx); err != nil {
+		return nil, err
+	}
+	return copied, tx.Commit()
+}
+
+func copyTables(ctx context.Context, source *DB, tx *Tx) (map[string]int64, error) {
+	var tables []string
+	if err := Each(ctx, source.Read, Collect(&tables), `
+		SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'relay_migration'
+		AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'river_*' ORDER BY rowid`); err != nil {
+		return nil, err
+	}
+	// Every write takes a turn, so a database at turn 0 has only what its migrations put there.
+	var turn int64
+	tx.Query(Into(&turn), `SELECT turn FROM writer`)
+	if err := tx.Flush(); err != nil {
+		return nil, err
+	}
+	if turn > 0 {
+		return nil, errors.New("the target is not empty: a relay has used it, or a copy was made already. Give a new database")
+	}
+	copied := map[string]int64{}
+	for _, table := range tables {
+		rows, err := copyTable(ctx, source, tx.session.(*postgresSession).tx, table)
+		if err != nil {
+			return nil, fmt.Errorf("copy %s: %w", table, err)
+		}
+		copied[table] = rows
+		tx.Exec(`ANALYZE ` + pgx.Identifier{table}.Sanitize())
+	}
+	tx.Exec(`DELETE FROM nodes`)
+	return copied, nil
+}
+
+func copyTable(ctx context.Context, source *DB, target pgx.Tx, table string) (int64, error) {
+	name := pgx.Identifier{table}
+	if _, err := target.Exec(ctx, `DELETE FROM `+name.Sanitize()); err != nil {
+		return 0, err
+	}
+	var names, types []string
+	if err := Each(ctx, source.Read, func(row Row) error {
+		names, types = append(names, ""), append(types, "")
+		return row.Scan(&names[len(names)-1], &types[len(types)-1])
+	}, `SELECT name, lower(type) FROM pragma_table_info($1) ORDER BY cid`, table); err != nil {
+		return 0, err
+	}
+	rows, err := source.Read.QueryContext(ctx, `SELECT * FROM `+name.Sanitize())
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	values, into := make([]any, len(names)), make([]any, len(names))
+	for i := range values {
+		into[i] = &values[i]
+	}
+	return target.CopyFrom(ctx, name, names, pgx.CopyFromFunc(func() ([]any, error) {
+		if !rows.Next() {
+			return nil, rows.Err()
+		}
+		err := rows.Scan(into...)
+		for i, value := range values {
+			values[i] = forPostgres(value, types[i])
+		}
+		return values, err
+	}))
+}
+
+func forPostgres(value any, declared string) any {
+	switch value := value.(type) {
+	case int64:
+		if declared == "boolean" {
+			return value != 0
+		}
+	case []byte:
+		if value == nil {
+			return []byte{} // the driver's spelling of an empty value, which is not NULL
+		}
+	}
+	return value
+}
+
+// restartAttempts gives the deliveries that were running new jobs, since River's tables are not copied.
+func restartAttempts(queue *Queue, tx *Tx) error {
+	var starts []Start
+	tx.Query(func(row Row) error {
+		var start Start
+		err := row.Scan((*int64)(&start.Delivery), &start.Generation)
+		starts = append(starts, start)
+		return err
+	}, `SELECT id, generation FROM deliveries WHERE stage = 4 AND stage > 0`)
+	if err := tx.Flush(); err != nil {
+		return err
+	}
+	for job := range slices.Chunk(starts, 1000) {
+		if err := queue.Insert(tx, job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
