@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD_FLAGS = -trimpath -ldflags '-s -w -X relay/internal/cli.version=$(VERSION)'
 GOLANGCI_LINT = go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: bench build dist install demo test lint
+.PHONY: bench build dist install demo test chaos soak lint
 
 build: ## Build bin/relay
 	CGO_ENABLED=0 go build $(BUILD_FLAGS) -o bin/relay ./cmd/relay
@@ -18,6 +18,17 @@ demo: build ## Watch a webhook be verified, stored, transformed, retried and del
 
 test: ## Run every test, on SQLite and on a scratch PostgreSQL
 	scripts/with-postgres go test $(TEST_FLAGS) ./...
+
+SEED ?= $(shell date +%s)
+EVENTS ?= 50000
+FAULTS ?= 30
+SOAK ?= 2m
+
+chaos: ## Show that no event is lost through crashes and outages: SEED, EVENTS, FAULTS
+	go test ./test/chaos -count 1 -timeout 0 -v -run TestChaos -seed $(SEED) -events $(EVENTS) -faults $(FAULTS)
+
+soak: ## Show that size, memory and speed stay flat under steady load: SOAK is for how long
+	scripts/with-postgres go test ./test/chaos -count 1 -timeout 0 -v -run '^$$' -bench Soak -benchtime 1x -soak $(SOAK)
 
 lint: node_modules ## Run the type checkers and the linters, for Go and JavaScript
 	go vet ./...

@@ -1,0 +1,69 @@
+// Package chaos drives the built binary under load, through faults drawn from
+// a seed, and checks that no acknowledged event is lost. docs/guarantees.md has the method.
+package chaos
+
+import (
+	"flag"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/testenv/relaytest"
+)
+
+var (
+	seed      = flag.Uint64("seed", 1, "decides the payloads, and the order and length of the faults")
+	minEvents = flag.Int("events", 2000, "least number of events on each database")
+	minFaults = flag.Int("faults", 0, "least number of faults on each database; every kind comes once in any case")
+)
+
+func TestMain(m *testing.M) { relaytest.Main(m) }
+
+func TestChaos(t *testing.T) {
+	t.Run("sqlite", func(t *testing.T) { survive(t, onSQLite, nodeFaults) })
+	t.Run("postgres", func(t *testing.T) { survive(t, onPostgres, append(postgresFaults, nodeFaults...)) })
+}
+
+func survive(t *testing.T, build func(*cluster), kinds []faultKind) {
+	t.Parallel()
+	began := time.Now()
+	c := newCluster(t, build)
+	faults := max(*minFaults, len(kinds))
+	// Load lasts through all the faults, at the rate that brings the events in about that time.
+	load := startLoad(c, max(200, float64(*minEvents)/(2*float64(faults))))
+	defer load.abort()
+
+	dealt := map[string]int{}
+	var deck []int
+	for n := range faults {
+		if len(deck) == 0 {
+			deck = c.random.Perm(len(kinds))
+		}
+		kind := kinds[deck[0]]
+		deck = deck[1:]
+		load.awaitMore(t, 50+c.random.Int64N(100))
+		t.Logf("%4.0fs  %7d events  fault %d: %s", time.Since(began).Seconds(), load.acknowledged.Load(), n+1, kind.name)
+		kind.strike(c)
+		dealt[kind.name]++
+	}
+	for load.awaitMore(t, 50); load.acknowledged.Load() < int64(*minEvents); {
+		load.awaitMore(t, 50)
+	}
+	sent := load.finish()
+	c.awaitIdle()
+
+	verdict := c.ledger.check(sent)
+	t.Logf("seed %d: %d events acknowledged (%d posts had to be repeated), %d faults, %s", *seed,
+		load.acknowledged.Load(), load.repeated.Load(), faults, time.Since(began).Round(time.Second))
+	t.Logf("faults: %v; the full disk was %s", dealt, c.disk)
+	t.Logf("checker: %+v", verdict)
+	require.Zero(t, load.refused.Load(), "answers other than 200 and 503")
+	require.Zero(t, verdict.violations)
+}
+
+// between draws a length of time.
+func between(random *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(random.Int64N(int64(most-least)))
+}
