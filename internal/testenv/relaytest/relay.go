@@ -148,6 +148,12 @@ func (r *Relay) Kill() {
 func (r *Relay) Stop() {
 	r.t.Helper()
 	r.Signal(syscall.SIGTERM)
+	r.AwaitExit()
+}
+
+// AwaitExit requires a clean exit from a relay that has been told to stop.
+func (r *Relay) AwaitExit() {
+	r.t.Helper()
 	select {
 	case <-r.exited:
 		require.Zero(r.t, r.process.ProcessState.ExitCode())

@@ -1,0 +1,110 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/testenv"
+	"relay/internal/testenv/relaytest"
+	"relay/test/chaos/fault"
+)
+
+// requireRefusalThenRecovery checks a relay whose database is in trouble, ends the trouble, and checks again.
+func requireRefusalThenRecovery(t *testing.T, relay *relaytest.Relay, service *relaytest.Service, heal func()) {
+	t.Helper()
+	answer := postNumber(relay, 1)
+	require.Equal(t, http.StatusServiceUnavailable, answer.Code)
+	assert.NotEmpty(t, answer.Header.Get("Retry-After"))
+	awaitReadyz(t, relay, http.StatusServiceUnavailable)
+	alive, err := relay.Send(http.MethodGet, "/healthz", nil, nil)
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusOK, alive.Code)
+
+	heal()
+	awaitReadyz(t, relay, http.StatusOK)
+	insistOnNumber(t, relay, 1)
+	relay.AwaitDeliveries("delivered", 1)
+	assert.Equal(t, []int{1}, numbersOf(service.Hits()))
+}
+
+func TestDatabaseDownOrFrozen(t *testing.T) {
+	t.Parallel()
+	for name, trouble := range map[string]func(*fault.Proxy, bool){"down": (*fault.Proxy).Refuse, "frozen": (*fault.Proxy).Silence} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			service, link := relaytest.NewService(t), fault.NewProxy(t, testenv.Postgres(t))
+			relay := relaytest.Start(t, relaytest.Options{DB: link.DSN, Rules: numberedRules(service, "", "")})
+			trouble(link, true)
+			requireRefusalThenRecovery(t, relay, service, func() { trouble(link, false) })
+		})
+	}
+}
+
+func TestDatabaseDiskFull(t *testing.T) {
+	t.Parallel()
+	disk, service := fault.NewDisk(t), relaytest.NewService(t)
+	rules := strings.Replace(numberedRules(service, "", ""), "sources: {", "sources: {filler: {verify: none, id: none}, ", 1)
+	relay := relaytest.Start(t, relaytest.Options{DB: filepath.Join(disk.Dir, "relay.db"), Rules: rules})
+	free := disk.Fill(relay.PID())
+	// A failed write may leave room in the log for smaller ones.
+	relaytest.Until(t, "the last room to be used", func() bool {
+		return relay.Post("/hooks/filler", nil, []byte(rand.Text())).Code == http.StatusServiceUnavailable
+	})
+	requireRefusalThenRecovery(t, relay, service, free)
+}
+
+func TestALostCommitAnswerIsA503AndTheRetryADuplicate(t *testing.T) {
+	t.Parallel()
+	service, link := relaytest.NewService(t), fault.NewProxy(t, testenv.Postgres(t))
+	relay := relaytest.Start(t, relaytest.Options{DB: link.DSN, Rules: numberedRules(service, "", "")})
+	// The lost answer may be a heartbeat's, so this goes on until it was an event's.
+	events := 0
+	relaytest.Until(t, "an event to be stored without a 200", func() bool {
+		events++
+		lost := link.Intercept("COMMIT", func() bool { return false })
+		first := postNumber(relay, events)
+		<-lost
+		again := postNumber(relay, events)
+		insistOnNumber(t, relay, events)
+		return first.Code == http.StatusServiceUnavailable && again.Status == "duplicate-ignored"
+	})
+	relay.AwaitDeliveries("delivered", events)
+}
+
+func TestA200SurvivesACrashOfAServerThatDoesNotFlushCommits(t *testing.T) {
+	t.Parallel()
+	server, service := fault.NewPostgres(t, fault.NewDisk(t)), relaytest.NewService(t)
+	relay := relaytest.Start(t, relaytest.Options{DB: server.DSN, Rules: numberedRules(service, "", "")})
+	relay.Run("pause", "service")
+	for n := range 10 {
+		acceptNumber(t, relay, n)
+	}
+	server.Crash()
+	awaitReadyz(t, relay, http.StatusServiceUnavailable)
+	server.Start()
+	awaitReadyz(t, relay, http.StatusOK)
+	relay.Run("resume", "service")
+	relay.AwaitDeliveries("delivered", 10)
+}
+
+func TestDatabaseFilesArePrivate(t *testing.T) {
+	t.Parallel()
+	file := testenv.SQLite(t)
+	relay := relaytest.Start(t, relaytest.Options{DB: file, Rules: numberedRules(relaytest.NewService(t), "", ""), Env: []string{"RELAY_ADMIN_TOKEN="}})
+	acceptNumber(t, relay, 1)
+	entries, err := os.ReadDir(filepath.Dir(file))
+	require.NoError(t, err)
+	assert.Len(t, entries, 5, "the database, its log, its index, the lock and the token")
+	for _, entry := range entries {
+		info, err := entry.Info()
+		require.NoError(t, err)
+		assert.Equal(t, os.FileMode(0o600), info.Mode(), entry.Name())
+	}
+}
