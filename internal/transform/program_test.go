@@ -58,7 +58,7 @@ func TestCompileErrors(t *testing.T) {
 	for text, want := range map[string]CompileError{
 		`.a | }`:        {5, `unexpected token "}"`},
 		`{a: `:          {4, "unexpected EOF"},
-		`.a | lenght`:   {5, "function not defined: lenght/0"},
+		`.a | amount`:   {5, "function not defined: amount/0"},
 		`.a + $evnt.id`: {5, "variable not defined: $evnt"},
 		``:              {0, `missing query (try ".")`},
 	} {
