@@ -40,7 +40,7 @@ Each flag is also a variable (--max-body is RELAY_MAX_BODY) and a key of the
 		Args: cobra.NoArgs,
 		RunE: runServe,
 	}
-	addSettingFlags(command, "rules", "db", "listen", "admin", "public-url", "trusted-proxies", "max-body", "retention", "tls-cert", "tls-key")
+	addSettingFlags(command, "rules", "db", "listen", "admin", "public-url", "trusted-proxies", "max-body", "retention", "tls-cert", "tls-key", "log-level")
 	return command
 }
 
@@ -53,9 +53,12 @@ func runServe(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	if config.Logger, err = newLogger(given.LogLevel); err != nil {
+		return err
+	}
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
-	config.Reload, config.Logger = reload, newLogger()
+	config.Reload = reload
 	tuneCollector(config.MaxBody)
 
 	relay, err := server.Start(command.Context(), config)
@@ -104,11 +107,16 @@ func parseProxies(entries []string) ([]netip.Prefix, error) {
 }
 
 // newLogger writes text for a person at a terminal, and JSON for anything else.
-func newLogger() *slog.Logger {
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		return slog.New(slog.NewTextHandler(os.Stderr, nil))
+func newLogger(levelName string) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(levelName)) != nil {
+		return nil, misuse("--log-level %q: give debug, info, warn or error", levelName)
 	}
-	return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	options := &slog.HandlerOptions{Level: level}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	}
+	return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
 }
 
 // tuneCollector suits the garbage collector to a small heap with a high

@@ -24,6 +24,7 @@ type settings struct {
 	Retention      string         `mapstructure:"retention"`
 	TLSCert        string         `mapstructure:"tls-cert"`
 	TLSKey         string         `mapstructure:"tls-key"`
+	LogLevel       string         `mapstructure:"log-level"`
 }
 
 var knownSettings = map[string]struct{ fallback, help string }{
@@ -38,6 +39,7 @@ var knownSettings = map[string]struct{ fallback, help string }{
 	"retention":       {"30d", "how long finished events are kept"},
 	"tls-cert":        {"", "PEM certificate chain, to serve HTTPS on --listen"},
 	"tls-key":         {"", "PEM private key for --tls-cert"},
+	"log-level":       {"info", "least level that is logged: debug, info, warn or error"},
 }
 
 // addSettingFlags gives command a flag for each named setting.

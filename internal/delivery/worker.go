@@ -15,6 +15,7 @@ import (
 	"relay/internal/rules"
 	"relay/internal/send"
 	"relay/internal/store"
+	"relay/internal/tracing"
 	"relay/internal/webhook"
 )
 
@@ -33,6 +34,9 @@ type Worker struct {
 	Rules  func() *rules.Set
 	Sender *send.Sender
 	Logger *slog.Logger
+	// Attempted, if set, is told how long each attempt took. Tracer may be nil too.
+	Attempted func(destination string, took time.Duration)
+	Tracer    *tracing.Tracer
 
 	// budgets has a *semaphore.Weighted for each destination that has had a large body.
 	budgets sync.Map
@@ -95,9 +99,14 @@ func (w *Worker) attempt(ctx context.Context, parcel *store.Parcel) *store.Outco
 	if parcel.Damage != nil {
 		return w.judge(set, parcel, damaged(parcel.Damage))
 	}
+	span := w.Tracer.StartAttempt(parcel.Parcel)
 	result := w.Sender.Attempt(ctx, parcel.Parcel, destination, set.Sources[parcel.Event.Source])
+	span.End(result.Attempt.StatusCode, result.Success)
 	if result.Interrupted {
 		return handBack
+	}
+	if w.Attempted != nil {
+		w.Attempted(d.Destination, result.Attempt.Duration)
 	}
 	return w.judge(set, parcel, result)
 }

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"relay/internal/rules"
 	"relay/internal/store"
 	"relay/internal/webhook"
@@ -29,7 +27,7 @@ const (
 	storeTimeout = 5 * time.Second
 )
 
-// Config is what the public server needs. Only PublicURL and TrustedProxies may be empty.
+// Config is what the public server needs. Only PublicURL, TrustedProxies and Answered may be empty.
 type Config struct {
 	// Rules returns the rules in force. One request sees one Set.
 	Rules  func() *rules.Set
@@ -41,7 +39,10 @@ type Config struct {
 	PublicURL string
 	// TrustedProxies are the callers whose X-Forwarded-For, -Proto and -Host count.
 	TrustedProxies []netip.Prefix
-	Logger         *slog.Logger
+	// Logger gets a line for each refusal. Strangers cause those, so it should thin them.
+	Logger *slog.Logger
+	// Answered is told of each request and its status code. The request has no ID unless it was stored.
+	Answered func(req *webhook.Request, code int)
 }
 
 // NewServer returns a server for [New]'s handler, with the limits that it needs.
@@ -64,19 +65,12 @@ func NewServer(config Config) *http.Server {
 // New returns the handler of /hooks/NAME, /h/TOKEN, /healthz and /readyz. Serve
 // it directly: an [http.ServeMux] would redirect some paths, and providers do not follow.
 func New(config Config) http.Handler {
-	return &handler{
-		Config:    config,
-		budget:    &budget{wait: roomWait},
-		refusals:  rate.Sometimes{First: 20, Interval: time.Second},
-		storeLogs: rate.Sometimes{Interval: time.Second},
-	}
+	return &handler{Config: config, budget: &budget{wait: roomWait}}
 }
 
 type handler struct {
 	Config
 	budget *budget
-	// Strangers can cause both kinds of log line, so each is thinned.
-	refusals, storeLogs rate.Sometimes
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -85,7 +79,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	a := &arrival{w: w, r: r, room: share{budget: h.budget}}
-	a.answer(h.route(a))
+	answer := h.route(a)
+	if h.Answered != nil {
+		h.Answered(a.req, answer.status)
+	}
+	a.answer(answer)
 }
 
 // route finds the source or catch URL that a request is for, and hands it over.
@@ -133,7 +131,7 @@ func (h *handler) withStore(step func(context.Context) error) bool {
 	defer cancel()
 	err := step(ctx)
 	if err != nil {
-		h.storeLogs.Do(func() { h.Logger.Error("answering 503: cannot store a request", "error", err) })
+		h.Logger.Error("answering 503: cannot store a request", "error", err)
 	}
 	return err == nil
 }

@@ -100,8 +100,6 @@ func (h *handler) reject(a *arrival, reason string, refusal answer) answer {
 	if !h.withStore(func(ctx context.Context) error { return h.Store.Receive(ctx, req, nil) }) {
 		return notStored
 	}
-	h.refusals.Do(func() {
-		h.Logger.Warn("request rejected", "source", req.Source, "request", req.ID.Request(), "reason", req.Reason)
-	})
+	h.Logger.Warn("request rejected", "source", req.Source, "request", req.ID.Request(), "reason", req.Reason)
 	return refusal
 }

@@ -32,6 +32,9 @@ func stamp(header http.Header, parcel *webhook.Parcel, signingKeys [][]byte, bod
 	for i, name := range stampNames {
 		header[name] = values[i : i+1 : i+1]
 	}
+	if parcel.TraceParent != "" {
+		header["Traceparent"] = []string{parcel.TraceParent}
+	}
 	if len(signingKeys) > 0 {
 		sign(header, key, signingKeys, body, now)
 	}

@@ -47,7 +47,7 @@ func (s *Server) bind(setting, address string) (net.Listener, error) {
 
 func (s *Server) servePublic(listener net.Listener) {
 	s.serve(listener, requestGrace, ingest.NewServer(ingest.Config{
-		Rules: s.rules.Current, Store: s.store, Health: s.health, Logger: s.config.Logger,
+		Rules: s.rules.Current, Store: s.store, Health: s.health, Logger: s.trafficLog, Answered: s.answered,
 		MaxBody: s.config.MaxBody, PublicURL: s.config.PublicURL, TrustedProxies: s.config.TrustedProxies,
 	}))
 }

@@ -14,11 +14,12 @@ import (
 	"relay/internal/db"
 	"relay/internal/delivery"
 	"relay/internal/ingest"
-	"relay/internal/news"
+	"relay/internal/metrics"
 	"relay/internal/retention"
 	"relay/internal/rules"
 	"relay/internal/send"
 	"relay/internal/store"
+	"relay/internal/tracing"
 	"relay/internal/webhook"
 )
 
@@ -62,6 +63,11 @@ type Server struct {
 	store  *store.Store
 	health *ingest.Health
 
+	metrics *metrics.Metrics
+	tracer  *tracing.Tracer
+	// trafficLog takes the lines that each request or attempt may cause.
+	trafficLog *slog.Logger
+
 	// stops undo what Start has done, and run last to first.
 	stops []func() error
 	// failed gets the error of a listener that gave up.
@@ -70,7 +76,7 @@ type Server struct {
 
 // Start returns once the relay takes webhooks. Call Wait to run it to its end.
 func Start(ctx context.Context, config Config) (*Server, error) {
-	s := &Server{config: config, failed: make(chan error, 2)}
+	s := &Server{config: config, trafficLog: thinned(config.Logger), failed: make(chan error, 2)}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.stop())
 	}
@@ -110,11 +116,11 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 
-	queue, err := s.db.NewQueue(s.config.Logger, attemptGrace)
+	queue, err := s.db.NewQueue(s.trafficLog, attemptGrace)
 	if err != nil {
 		return fmt.Errorf("set up the queue: %w", err)
 	}
-	s.store, err = store.Open(ctx, store.Config{DB: s.db, Queue: queue, Logger: s.config.Logger, Limits: s.limits, Version: s.config.Version})
+	s.store, err = store.Open(ctx, store.Config{DB: s.db, Queue: queue, Logger: s.trafficLog, Limits: s.limits, Version: s.config.Version})
 	if err != nil {
 		return fmt.Errorf("write to the database: %w", err)
 	}
@@ -123,10 +129,13 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.followRules(ctx); err != nil {
 		return err
 	}
-	s.background(news.New(s.store, s.rules, s.config.Logger).Run)
+	s.observe(ctx)
 	s.serveAdmin(admin)
 
-	worker := &delivery.Worker{Store: s.store, Rules: s.rules.Current, Sender: send.New(), Logger: s.config.Logger}
+	worker := &delivery.Worker{
+		Store: s.store, Rules: s.rules.Current, Sender: send.New(),
+		Logger: s.trafficLog, Attempted: s.metrics.Attempted, Tracer: s.tracer,
+	}
 	s.onStop(func() error { worker.Sender.Close(); return nil })
 	if err := queue.Start(ctx, worker.Work); err != nil {
 		return fmt.Errorf("start the queue: %w", err)

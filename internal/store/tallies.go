@@ -1,8 +1,10 @@
 package store
 
 import (
+	"maps"
 	"math/bits"
 	"strconv"
+	"sync"
 	"time"
 
 	"relay/internal/db"
@@ -31,6 +33,8 @@ const (
 	// MetricLatency, followed by N, counts the deliveries that took under 2^N ms
 	// from commit to success, and at least half that. Replays are left out.
 	MetricLatency = "latency."
+	// MetricLatencySum adds up the same times, in microseconds.
+	MetricLatencySum = "latency_sum"
 )
 
 var (
@@ -56,8 +60,9 @@ func (tx *Tx) tallyAttempt(d *Delivery, outcome *Outcome) {
 	}
 	tx.Tally(MetricAttemptSuccess, d.Destination, 1)
 	if d.Tries == d.Attempts && !d.Bulk {
-		latency := max(0, tx.Now.Sub(d.ID.Time()).Milliseconds())
-		tx.Tally(MetricLatency+strconv.Itoa(bits.Len64(uint64(latency))), d.Destination, 1)
+		latency := max(0, tx.Now.Sub(d.ID.Time()))
+		tx.Tally(MetricLatency+strconv.Itoa(bits.Len64(uint64(latency.Milliseconds()))), d.Destination, 1)
+		tx.Tally(MetricLatencySum, d.Destination, latency.Microseconds())
 	}
 }
 
@@ -65,6 +70,18 @@ func (tx *Tx) tallyAttempt(d *Delivery, outcome *Outcome) {
 // costs the charts a second, and no event. They belong to the committer.
 type tallies struct {
 	totals map[Tally]int64
+
+	// sinceStart is never cleared, and anyone may read it under mu.
+	mu         sync.Mutex
+	sinceStart map[Tally]int64
+}
+
+// Totals returns what this node has counted since it started. It needs no database.
+func (s *Store) Totals() map[Tally]int64 {
+	t := &s.node.tallies
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.sinceStart)
 }
 
 var (
@@ -75,11 +92,14 @@ var (
 )
 
 func (t *tallies) add(counts map[Tally]int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if t.totals == nil {
-		t.totals = map[Tally]int64{}
+		t.totals, t.sinceStart = map[Tally]int64{}, map[Tally]int64{}
 	}
 	for tally, n := range counts {
 		t.totals[tally] += n
+		t.sinceStart[tally] += n
 	}
 }
 

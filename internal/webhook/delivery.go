@@ -75,6 +75,8 @@ type Parcel struct {
 	// Request has no Body when Shape replaces it.
 	Request *Request
 	Shape   *Shape
+	// TraceParent is the attempt's traceparent header, or "" without tracing. It is not stored.
+	TraceParent string
 }
 
 // Attempt is one HTTP call of a delivery, with its answer.

@@ -1,0 +1,86 @@
+package metrics
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/db"
+	"relay/internal/rules"
+	"relay/internal/store"
+	"relay/internal/testenv"
+	"relay/internal/webhook"
+)
+
+// BenchmarkEvent is what metrics add to an event's way in and out.
+func BenchmarkEvent(b *testing.B) {
+	m, req := New(nil, nil, "dev"), &webhook.Request{Source: "shop", ReceivedAt: time.Now().Round(0)}
+	b.ReportAllocs()
+	for b.Loop() {
+		m.Answered(req, http.StatusOK)
+		m.Attempted("billing", time.Millisecond)
+	}
+}
+
+// BenchmarkScrape has a million deliveries, of which the last 100,000 wait for four destinations.
+func BenchmarkScrape(b *testing.B) {
+	for name, newDB := range map[string]func(testing.TB) string{"sqlite": testenv.SQLite, "postgres": testenv.Postgres} {
+		b.Run(name, func(b *testing.B) {
+			m := backlogged(b, newDB(b))
+			for b.Loop() {
+				answer := httptest.NewRecorder()
+				m.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+				require.Contains(b, answer.Body.String(), `relay_deliveries_pending{destination="0"} 25000`)
+			}
+		})
+	}
+}
+
+func backlogged(b *testing.B, dsn string) *Metrics {
+	file := filepath.Join(b.TempDir(), "rules.yaml")
+	require.NoError(b, os.WriteFile(file, []byte("sources: {shop: {verify: none, id: none}}"), 0o600))
+	live, err := rules.NewLive(file, rules.Options{})
+	require.NoError(b, err)
+	database, err := db.Open(b.Context(), dsn)
+	require.NoError(b, err)
+	b.Cleanup(func() { _ = database.Close() })
+	logger := slog.New(slog.DiscardHandler)
+	queue, err := database.NewQueue(logger, time.Second)
+	require.NoError(b, err)
+	stored, err := store.Open(b.Context(), store.Config{
+		DB: database, Queue: queue, Logger: logger, Limits: func(string) (store.Limits, bool) { return store.Limits{}, false },
+	})
+	require.NoError(b, err)
+	b.Cleanup(func() { _ = stored.Close(context.Background()) })
+	write := func(statement string) {
+		require.NoError(b, stored.Write(b.Context(), func(tx *store.Tx) error { tx.Exec(statement); return nil }))
+	}
+	const step = 20_000
+	for first := 1; first <= 1_000_000; first += step {
+		status, stage := webhook.Delivered, webhook.Done
+		if first > 900_000 {
+			status, stage = webhook.Pending, webhook.Ready
+		}
+		write(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT %d UNION ALL SELECT i + 1 FROM n WHERE i < %d)
+			INSERT INTO deliveries (id, nonce, event, rule, destination, output, status, reason, shaped, unevaluated,
+				stage, due_at, attempts, tries, generation, bulk, hurried, order_key, version, debounce)
+			SELECT i, 0, i, 'all', CAST(i %% 4 AS text), 0, '%s', '', false, false, %d, i, 0, 0, 0, false, false, '', '', 0 FROM n`,
+			first, first+step-1, status, stage))
+	}
+	for i := range 4 {
+		require.NoError(b, stored.Pause(b.Context(), fmt.Sprint(i), true))
+	}
+	write(`UPDATE destinations SET pending = 25000`)
+	if database.Shared() {
+		write(`ANALYZE`)
+	}
+	return New(stored, live, "dev")
+}

@@ -1,0 +1,100 @@
+// Package metrics serves Prometheus metrics. Label values are names from the
+// rules file or fixed words, so that no sender can add a series.
+package metrics
+
+import (
+	"net/http"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"relay/internal/history"
+	"relay/internal/rules"
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// No source can have these names.
+const (
+	catchLabel   = "(catch)"
+	unknownLabel = "(unknown)"
+)
+
+// maxScrapes bounds the queries that callers without a token can have running.
+const maxScrapes = 8
+
+var durationBuckets = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
+
+// Metrics answers scrapes. It counts only what the store does not see.
+type Metrics struct {
+	http.Handler
+
+	answers                         *prometheus.CounterVec
+	answerDuration, attemptDuration *prometheus.HistogramVec
+}
+
+// New returns the metrics of one node.
+func New(stored *store.Store, live *rules.Live, version string) *Metrics {
+	m := &Metrics{
+		answers: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "relay_answers_total", Help: "Answers on the public address, whether or not the request was stored.",
+		}, []string{"source", "code"}),
+		answerDuration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "relay_answer_duration_seconds", Help: "Time from a request's headers to its answer.", Buckets: durationBuckets,
+		}, []string{"source"}),
+		attemptDuration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "relay_attempt_duration_seconds", Help: "Time that attempts took.", Buckets: durationBuckets,
+		}, []string{"destination"}),
+	}
+	build := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "relay_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version, "goversion": runtime.Version()},
+	})
+	build.Set(1)
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m.answers, m.answerDuration, m.attemptDuration, build,
+		tallies{stored, live}, state{stored, live, history.New(stored, live)},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// A compressor takes more memory than many scrapes together.
+	scrape := promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, DisableCompression: true})
+	m.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Prometheus sees no increase in a series that starts at 1.
+		for name := range live.Current().Sources {
+			if name != rules.NewsSource {
+				m.answers.WithLabelValues(name, strconv.Itoa(http.StatusServiceUnavailable))
+			}
+		}
+		scrape.ServeHTTP(w, r)
+	})
+	return m
+}
+
+// Answered counts the answer to a request, whose Source is "" if the URL has none.
+func (m *Metrics) Answered(req *webhook.Request, code int) {
+	source := sourceLabel(req.Source)
+	if req.Status == webhook.Captured {
+		source = catchLabel
+	}
+	m.answers.WithLabelValues(source, strconv.Itoa(code)).Inc()
+	m.answerDuration.WithLabelValues(source).Observe(max(0, time.Since(req.ReceivedAt).Seconds()))
+}
+
+// Attempted records how long an attempt took.
+func (m *Metrics) Attempted(destination string, took time.Duration) {
+	m.attemptDuration.WithLabelValues(destination).Observe(took.Seconds())
+}
+
+func sourceLabel(source string) string {
+	switch {
+	case source == "":
+		return unknownLabel
+	case strings.HasPrefix(source, store.CatchPrefix):
+		return catchLabel
+	}
+	return source
+}
