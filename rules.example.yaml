@@ -66,7 +66,7 @@ rules:
   # Calls a real API, one update at a time for each document, and never an older one after a newer.
   - name: reindex
     source: cms
-    events: [entry.publish, entry.unpublish]
+    events: [entry.publish, entry.unpublish, entry.delete]
     transform: .entry
     id_field: false
     request: |

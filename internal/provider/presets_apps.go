@@ -10,7 +10,7 @@ var appPresets = map[string]Preset{
 	"openai":            standard("OpenAI", "Webhook", "Svix", "Open the project's Settings > Webhooks, and create one with the URL. The secret (whsec_...) is shown once, when you save."),
 	"strapi": {
 		Title:   "Strapi",
-		Setup:   "Open Settings > Webhooks > Create new webhook, and enter the URL. Add the header Authorization, whose value is Bearer, a space, and a secret of your choice.",
+		Setup:   "Open Settings > Webhooks > Create new webhook, enter the URL, and tick the events. Add the header Authorization, whose value is Bearer, a space, and a secret of your choice. In production Strapi refuses a URL on localhost or a private network.",
 		Schemes: []Scheme{Bearer},
 		// Media, releases and workflows have no entry. Their hash holds the millisecond of sending.
 		ID:      joinedID(".event", ".model", ".entry.id", ".entry.updatedAt"),
