@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"relay/internal/history"
+	"relay/internal/replay"
 	"relay/internal/rules"
 	"relay/internal/store"
 	"relay/internal/webhook"
@@ -27,6 +28,7 @@ type Config struct {
 	Token  webhook.Secret
 	Store  *store.Store
 	Rules  *rules.Live
+	Replay *replay.Service
 	Logger *slog.Logger
 	// PublicURL is where senders reach the relay, for catch URLs.
 	PublicURL string

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"relay/internal/history"
+	"relay/internal/replay"
 )
 
 // Error is the body of every answer but a 200.
@@ -28,9 +29,9 @@ func (a *api) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	answer := &Error{Status: http.StatusInternalServerError, Message: err.Error()}
 	switch {
 	case errors.As(err, &answer):
-	case errors.As(err, new(history.InvalidError)):
+	case errors.As(err, new(history.InvalidError)), errors.As(err, new(replay.InvalidError)):
 		answer.Status = http.StatusBadRequest
-	case errors.As(err, new(history.NotFoundError)):
+	case errors.As(err, new(history.NotFoundError)), errors.As(err, new(replay.NotFoundError)):
 		answer.Status = http.StatusNotFound
 	case r.Context().Err() == nil:
 		a.Logger.Error("API call failed", "route", r.Pattern, "error", err)

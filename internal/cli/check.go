@@ -20,9 +20,13 @@ func newCheckCommand() *cobra.Command {
 		Short:   "Validate the rules file",
 		GroupID: groupRules,
 		Long: `Loads the rules as the server would, and reports every error and warning as
-file:line:column. Warnings alone leave the exit code at 0.`,
+file:line:column. Warnings alone leave the exit code at 0.
+
+With --against, the running relay also tries the file on recorded traffic, and
+says what it would match, drop or reshape. That reads no secrets.`,
 		Example: `  relay check
-  relay check --no-secrets deploy/rules.yaml`,
+  relay check --no-secrets deploy/rules.yaml
+  relay check --against 24h rules.new.yaml`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			s, err := readSettings(command)
@@ -32,7 +36,11 @@ file:line:column. Warnings alone leave the exit code at 0.`,
 			if len(args) > 0 {
 				s.Rules = args[0]
 			}
-			set, err := rules.Load(s.Rules, rules.Options{NoSecrets: noSecrets, PublicURL: s.PublicURL})
+			since, err := readAgainst(command)
+			if err != nil {
+				return err
+			}
+			set, err := rules.Load(s.Rules, rules.Options{NoSecrets: noSecrets || !since.IsZero(), PublicURL: s.PublicURL})
 			if err != nil {
 				return reportProblems(command, err)
 			}
@@ -44,10 +52,14 @@ file:line:column. Warnings alone leave the exit code at 0.`,
 				english.Plural(len(set.Sources)-1, "source", ""), // without the built-in one
 				english.Plural(len(set.Destinations), "destination", ""),
 				english.Plural(len(set.Rules), "rule", ""))
-			return nil
+			if since.IsZero() {
+				return nil
+			}
+			return checkAgainst(command, s.Rules, since)
 		},
 	}
-	addSettingFlags(command, "rules", "public-url")
+	addSettingFlags(command, "rules", "public-url", "admin", "db")
+	command.Flags().String("against", "", "try the file on the traffic since this time, such as 24h")
 	command.Flags().BoolVar(&noSecrets, "no-secrets", false, "read no variables, secret files or TLS files, as in CI")
 	return command
 }

@@ -56,11 +56,15 @@ func outlineChanges(page *terminal.Outline, title string, changes []history.Chan
 	}
 	page.Line(0, "%s:", title)
 	for _, change := range changes {
-		if change.A != "" {
-			page.Line(1, "- %s: %s", change.Path, change.A)
-		}
-		if change.B != "" {
-			page.Line(1, "+ %s: %s", change.Path, change.B)
-		}
+		outlineChange(page, 1, change)
+	}
+}
+
+func outlineChange(page *terminal.Outline, depth int, change history.Change) {
+	if change.A != "" {
+		page.Line(depth, "- %s: %s", change.Path, change.A)
+	}
+	if change.B != "" {
+		page.Line(depth, "+ %s: %s", change.Path, change.B)
 	}
 }

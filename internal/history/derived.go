@@ -110,13 +110,21 @@ type outgoing struct {
 }
 
 func (q *inquiry) outgoing(r *record) (outgoing, error) {
+	shape, err := q.shape(r.delivery.ID)
+	if err != nil {
+		return outgoing{}, err
+	}
+	return q.outgoingAs(r, shape)
+}
+
+// outgoingAs is what the record's event sends in a given shape, which it changes.
+func (q *inquiry) outgoingAs(r *record, shape *webhook.Shape) (outgoing, error) {
 	o, event, err := q.openEvent(r)
 	if err != nil {
 		return outgoing{}, err
 	}
-	shape, err := q.shape(r.delivery.ID)
-	if err != nil || shape == nil {
-		return outgoing{body: o.body(webhook.Event{})}, err
+	if shape == nil {
+		return outgoing{body: o.body(webhook.Event{})}, nil
 	}
 	out := outgoing{shape: *shape}
 	if o.mask != nil {

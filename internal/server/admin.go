@@ -28,6 +28,6 @@ func (s *Server) serveAdmin(listener net.Listener) {
 	mux.Handle("GET /healthz", s.health)
 	mux.Handle("GET /readyz", s.health)
 	mux.Handle("GET /metrics", s.metrics)
-	mux.Handle(admin.Prefix+"/", admin.New(admin.Config{Token: s.AdminToken, Store: s.store, Rules: s.rules, Logger: s.config.Logger, PublicURL: s.publicURL()}))
+	mux.Handle(admin.Prefix+"/", admin.New(admin.Config{Token: s.AdminToken, Store: s.store, Rules: s.rules, Replay: s.replay, Logger: s.config.Logger, PublicURL: s.publicURL()}))
 	s.serve(listener, time.Second, &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute})
 }

@@ -15,6 +15,7 @@ import (
 	"relay/internal/delivery"
 	"relay/internal/ingest"
 	"relay/internal/metrics"
+	"relay/internal/replay"
 	"relay/internal/retention"
 	"relay/internal/rules"
 	"relay/internal/send"
@@ -61,6 +62,7 @@ type Server struct {
 	rules  *rules.Live
 	db     *db.DB
 	store  *store.Store
+	replay *replay.Service
 	health *ingest.Health
 
 	metrics *metrics.Metrics
@@ -130,6 +132,8 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.observe(ctx)
+	s.replay = replay.New(s.store, s.rules, s.config.MaxBody, s.config.Logger)
+	s.background(s.replay.Run)
 	s.serveAdmin(admin)
 
 	worker := &delivery.Worker{

@@ -68,26 +68,9 @@ func (s *Store) Receive(ctx context.Context, req *webhook.Request, plans []webho
 	if err := s.Ready(); errors.Is(err, errStalled) {
 		return err
 	}
-	return s.arrive(ctx, req, newArrival(req, plans))
-}
-
-// ErrNotRejected means that a request is no longer there to be accepted late.
-var ErrNotRejected = errors.New("the request is gone, or no longer rejected")
-
-// Accept is Receive for a stored, rejected request that has since been
-// verified. Its deliveries yield to live traffic.
-func (s *Store) Accept(ctx context.Context, req *webhook.Request, plans []webhook.Plan) error {
 	a := newArrival(req, plans)
-	a.again = true
-	return s.arrive(ctx, req, a)
-}
-
-func (s *Store) arrive(ctx context.Context, req *webhook.Request, a *arrival) error {
 	if err := s.submit(&change{ctx: ctx, arrival: a}); err != nil {
 		return err
-	}
-	if a.id == 0 {
-		return ErrNotRejected
 	}
 	req.ID, req.Status = a.id, a.status
 	return nil

@@ -125,10 +125,16 @@ func TestRejectedRequestsAreCapped(t *testing.T) {
 
 		require.Equal(t, store.MaxRejected, n.count("requests WHERE source = 'many'"))
 		require.Equal(t, 3, n.count("requests WHERE source = 'large'"))
-		require.ErrorIs(t, n.Accept(ctx, oldest, []webhook.Plan{plan("1")}), store.ErrNotRejected)
-		require.NoError(t, n.Accept(ctx, newest, []webhook.Plan{plan("1")}))
-		require.Equal(t, webhook.Accepted, newest.Status)
-		require.ErrorIs(t, n.Accept(ctx, newest, []webhook.Plan{plan("1")}), store.ErrNotRejected)
+		accept := func(req *webhook.Request) (status webhook.RequestStatus) {
+			require.NoError(t, n.Write(ctx, func(tx *store.Tx) (err error) {
+				status, _, err = tx.Accept(store.PrepareLate(req, []webhook.Plan{plan("1")}))
+				return err
+			}))
+			return status
+		}
+		require.Empty(t, accept(oldest))
+		require.Equal(t, webhook.Accepted, accept(newest))
+		require.Empty(t, accept(newest))
 
 		sources, err := n.Sources(ctx)
 		require.NoError(t, err)

@@ -1,0 +1,111 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+
+	"relay/internal/payload"
+	"relay/internal/rules"
+	"relay/internal/transform"
+	"relay/internal/webhook"
+)
+
+// Match is a stored row that an ID names. Event is 0 for a request, and Delivery for all but a delivery.
+type Match struct {
+	Source                   string
+	Request, Event, Delivery webhook.ID
+}
+
+// Find returns what an ID names: one row, unless sources share a provider's ID.
+func (r *Reader) Find(ctx context.Context, id string) ([]Match, error) {
+	records, err := r.inquire(ctx).find(id)
+	matches := make([]Match, len(records))
+	for i, found := range records {
+		matches[i] = Match{found.request.Source, found.request.ID, found.event.ID, found.delivery.ID}
+	}
+	return matches, err
+}
+
+// Reshaping is how what a delivery sends would change, after redaction.
+type Reshaping struct {
+	// Event is the relay's ID for the event, and EventID the provider's.
+	Event       string `json:"event"`
+	EventID     string `json:"event_id"`
+	Rule        string `json:"rule"`
+	Destination string `json:"destination"`
+	// Changes have paths into {body, content_type, method, path, query, headers}.
+	// There are none if only redacted values, or only the spelling, would change.
+	Changes []Change `json:"changes"`
+}
+
+// Reshape compares a stored delivery with a planned one of the same event, whose shape it may change.
+func (r *Reader) Reshape(ctx context.Context, delivery webhook.ID, planned webhook.Planned) (Reshaping, error) {
+	q := r.inquire(ctx)
+	records, err := q.load(deliveryList, delivery)
+	if err != nil {
+		return Reshaping{}, err
+	}
+	if len(records) == 0 {
+		return Reshaping{}, notFound("retention has just removed the delivery")
+	}
+	before, err := q.outgoing(records[0])
+	if err != nil {
+		return Reshaping{}, err
+	}
+	after, err := q.outgoingAs(records[0], planned.Shape)
+	if err != nil {
+		return Reshaping{}, err
+	}
+	event, err := q.eventView(records[0])
+	return Reshaping{
+		Event: event.ID, EventID: event.EventID, Rule: planned.Rule, Destination: planned.Destination,
+		Changes: compare([]Change{}, "", shapeValue(&before.shape, before.body.Data), shapeValue(&after.shape, after.body.Data)),
+	}, err
+}
+
+// CompareShapes compares two shapes made of a redacted request. Either may be nil, for its body as it came.
+func CompareShapes(a, b *webhook.Shape, body []byte) []Change {
+	return compare([]Change{}, "", shapeValue(a, body), shapeValue(b, body))
+}
+
+func shapeValue(shape *webhook.Shape, body []byte) any {
+	value := map[string]any{}
+	if shape != nil {
+		head, _ := json.Marshal(shape) // strings only, so it cannot fail
+		value, _ = decode(head).(map[string]any)
+		delete(value, "replaced")
+		if shape.Replaced {
+			body = shape.Body
+		}
+	}
+	value["body"] = decode(body)
+	return value
+}
+
+// Redacted is a request as it may be shown, on which rules can run without revealing anything.
+type Redacted struct {
+	Request *webhook.Request
+	Payload *payload.Payload
+	// Hidden says that the source has values to hide.
+	Hidden bool
+}
+
+// Redact hides what the rules in force hide of a stored request, and then what also does.
+func (r *Reader) Redact(ctx context.Context, req *webhook.Request, also *rules.Set) (Redacted, error) {
+	o, err := r.inquire(ctx).open(&record{request: req})
+	if err != nil {
+		return Redacted{}, err
+	}
+	shown := Redacted{Request: req, Payload: o.payload}
+	for _, mask := range []*transform.Mask{o.mask, also.Mask(ctx, req, o.payload)} {
+		if mask == nil {
+			continue
+		}
+		shown.Request, shown.Hidden = (&opened{request: shown.Request, mask: mask}).shownRequest(), true
+		if shown.Payload, err = payload.New(nil, mask.Body(shown.Payload), math.MaxInt32); err != nil {
+			return Redacted{}, err
+		}
+	}
+	return shown, nil
+}

@@ -1,0 +1,166 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"relay/internal/db"
+	"relay/internal/history"
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// deliveryWork replays or discards the deliveries of some events.
+type deliveryWork struct {
+	*Service
+	task     *task
+	subjects []*subject
+	events   []int64
+}
+
+func (s *Service) prepareDeliveries(ctx context.Context, t *task, kind history.Kind, ids []webhook.ID) (work, int, error) {
+	column := "event"
+	if kind == history.KindDeliveries {
+		column = "id"
+	}
+	stored, err := readDeliveries(ctx, s.read, column, int64s(ids))
+	if err != nil {
+		return nil, 0, err
+	}
+	byID := map[webhook.ID][]*webhook.Delivery{}
+	for _, d := range stored {
+		byID[d.ID], byID[d.Event] = []*webhook.Delivery{d}, append(byID[d.Event], d)
+	}
+
+	w, subjects := &deliveryWork{Service: s, task: t}, map[webhook.ID]*subject{}
+	evaluator, used := &evaluator{db: s.read, set: s.rules.Current()}, budget{began: time.Now()}
+	for taken, id := range ids {
+		if used.spent() {
+			return w, taken, nil
+		}
+		olds, event, named := byID[id], id, t.Named[id]
+		if kind == history.KindDeliveries {
+			if olds == nil || !t.takesStatus(olds[0]) {
+				continue
+			}
+			event, named = olds[0].Event, []webhook.ID{id}
+		}
+		if subjects[event] == nil {
+			subjects[event] = &subject{event: event}
+			w.subjects, w.events = append(w.subjects, subjects[event]), append(w.events, int64(event))
+		}
+		next := subjects[event]
+		next.named = append(next.named, named...)
+		used.rows += max(len(olds), 1)
+		unevaluated := slices.ContainsFunc(olds, func(d *webhook.Delivery) bool { return d.Unevaluated })
+		if next.today != nil || t.Verb != Replay || !t.CurrentRules && !unevaluated {
+			continue
+		}
+		if next.today, err = evaluator.evaluate(ctx, event, olds); err != nil {
+			return nil, 0, err
+		} else if next.today != nil {
+			used.rows, used.bytes = used.rows+len(next.today.plans), used.bytes+next.today.bytes
+		}
+	}
+	return w, len(ids), nil
+}
+
+// decide reports false if any subject is out of date.
+func (w *deliveryWork) decide(olds map[webhook.ID][]*webhook.Delivery, hasPayload map[webhook.ID]bool) (moves [][]move, current bool) {
+	current = true
+	for _, s := range w.subjects {
+		decided, ok := w.task.decide(s, olds[s.event], hasPayload[s.event])
+		moves, current = append(moves, decided), current && ok
+	}
+	return moves, current
+}
+
+func (w *deliveryWork) preview(ctx context.Context, p *Preview) error {
+	stored, err := readDeliveries(ctx, w.read, "event", w.events)
+	olds, hasPayload := map[webhook.ID][]*webhook.Delivery{}, map[webhook.ID]bool{}
+	for _, d := range stored {
+		olds[d.Event] = append(olds[d.Event], d)
+	}
+	if err := errors.Join(err, db.Each(ctx, w.read, store.NotePayloads(hasPayload), store.SelectPayloads, w.events)); err != nil {
+		return err
+	}
+	moves, _ := w.decide(olds, hasPayload) // what changes under a preview goes uncounted
+	for _, m := range slices.Concat(moves...) {
+		if p.Counts[m.effect]++; m.effect != Changed || len(p.Differences) == maxDifferences {
+			continue
+		}
+		difference, err := w.history.Reshape(ctx, m.old.ID, m.plan.Planned)
+		if err != nil {
+			return err
+		}
+		p.Differences = append(p.Differences, difference)
+	}
+	return nil
+}
+
+func (w *deliveryWork) apply(tx *store.Tx, result *result) (bool, error) {
+	hasPayload := map[webhook.ID]bool{}
+	tx.Query(store.NotePayloads(hasPayload), store.SelectPayloads, w.events)
+	stored, err := tx.DeliveriesOf(w.events)
+	if err != nil {
+		return false, err
+	}
+	olds, tracked := map[webhook.ID][]*webhook.Delivery{}, map[*webhook.Delivery]*store.Delivery{}
+	for event, deliveries := range stored {
+		for _, d := range deliveries {
+			olds[event], tracked[&d.Delivery] = append(olds[event], &d.Delivery), d
+		}
+	}
+	moves, current := w.decide(olds, hasPayload)
+	if !current {
+		return false, nil
+	}
+	for i, s := range w.subjects {
+		for _, m := range moves[i] {
+			result.counts[m.effect]++
+			if queued, undo := w.carryOut(tx, s.event, m, tracked[m.old]); queued != nil && queued.Status == webhook.Pending {
+				undo.delivery, undo.attempts = queued.ID, queued.Attempts
+				result.items = append(result.items, undo)
+			}
+		}
+	}
+	return true, nil
+}
+
+// carryOut makes a move, and returns the delivery that it may have queued, with what a cancellation makes of that.
+func (w *deliveryWork) carryOut(tx *store.Tx, event webhook.ID, m move, old *store.Delivery) (*store.Delivery, item) {
+	bulk := len(w.task.IDs) == 0 || w.task.CurrentRules
+	undo := neverSent(old != nil && unfinished(&old.Delivery))
+	switch {
+	case m.effect == Resent:
+		undo = item{status: old.Status, reason: old.Reason}
+		tx.Requeue(old, bulk)
+	case m.effect == Hurried:
+		undo = item{status: webhook.Pending, dueAt: old.DueAt}
+		tx.Hurry(old)
+		tx.Reschedule(old, old.DueAt, bulk)
+	case m.effect == Copied:
+		return replace(tx, old, tx.Copy(old, bulk)), undo
+	case m.effect == Changed:
+		return replace(tx, old, tx.Add(event, m.plan, bulk)), undo
+	case m.effect == Discarded && w.task.Verb == Discard:
+		tx.Discard(old, "discarded on request")
+	case m.effect == Discarded:
+		tx.Discard(old, withdrawn+"today's rules do not make this delivery")
+	case m.plan == nil:
+		return nil, undo
+	case old == nil:
+		// A further output of a rule that had failed is as much owed as the first.
+		return tx.Add(event, m.plan, bulk), neverSent(!w.task.CurrentRules)
+	case old.Status != m.plan.Status || old.Reason != m.plan.Reason:
+		tx.Replan(old, m.plan, bulk)
+	}
+	return old, undo
+}
+
+func replace(tx *store.Tx, old, successor *store.Delivery) *store.Delivery {
+	tx.Retire(old, replacedBy+successor.Key())
+	return successor
+}

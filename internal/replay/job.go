@@ -1,0 +1,142 @@
+package replay
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"relay/internal/db"
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// State says how far a job has come.
+type State string
+
+// The states of a job.
+const (
+	// Selecting is still looking through what is stored, and may be sending already.
+	Selecting State = "selecting"
+	// Sending has queued everything. An erasure is then removing the last traces.
+	Sending State = "sending"
+	// Waiting has only deliveries left that wait: for a retry, a pause, an outage or a missing destination.
+	Waiting    State = "waiting"
+	Cancelling State = "cancelling"
+	Cancelled  State = "cancelled"
+	Done       State = "done"
+)
+
+// Job is an action that has been started.
+type Job struct {
+	ID   string `json:"id"`
+	Verb Verb   `json:"verb"`
+	// Summary spells the action as a command, without its IDs or its jq.
+	Summary string `json:"summary"`
+	State   State  `json:"state" jsonschema:"enum=selecting,enum=sending,enum=waiting,enum=cancelling,enum=cancelled,enum=done"`
+	Counts  Counts `json:"counts"`
+	// Queued counts the deliveries that the job has set going, and Ended those of them that are over.
+	Queued int64 `json:"queued"`
+	Ended  Ended `json:"ended"`
+	// Problem is why the last step failed, which is tried again, or what a finished job had to leave.
+	Problem    string    `json:"problem,omitempty"`
+	StartedAt  time.Time `json:"started_at"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+}
+
+// Ended counts deliveries by how they ended.
+type Ended struct {
+	Delivered int64 `json:"delivered"`
+	Failed    int64 `json:"failed"`
+	Skipped   int64 `json:"skipped"`
+	Discarded int64 `json:"discarded"`
+	// Cancelled were taken back by a cancellation.
+	Cancelled int64 `json:"cancelled"`
+}
+
+// Total returns how many deliveries have ended in any way.
+func (e Ended) Total() int64 { return e.Delivered + e.Failed + e.Skipped + e.Discarded + e.Cancelled }
+
+func (e *Ended) count(status webhook.DeliveryStatus) {
+	switch status {
+	case webhook.Delivered:
+		e.Delivered++
+	case webhook.Failed:
+		e.Failed++
+	case webhook.Skipped:
+		e.Skipped++
+	default:
+		e.Discarded++
+	}
+}
+
+// progress is the part of a job's row that changes.
+type progress struct {
+	Verb    Verb
+	Summary string
+	position
+	Counts                       Counts
+	Queued                       int64
+	Ended                        Ended
+	Selected, Waiting, Cancelled bool
+	Problem                      string
+}
+
+// row is a job as it is stored.
+type row struct {
+	id         webhook.ID
+	node       string
+	revision   int64
+	finishedAt time.Time
+	progress   progress
+}
+
+const selectRows = `SELECT id, node, revision, finished_at, progress FROM replays `
+
+func (r *row) scan(from db.Row) error {
+	var encoded []byte
+	if err := from.Scan((*int64)(&r.id), &r.node, &r.revision, store.TimeInto(&r.finishedAt), &encoded); err != nil {
+		return err
+	}
+	r.progress = progress{Counts: Counts{}}
+	return json.Unmarshal(encoded, &r.progress)
+}
+
+func (r *row) job() Job {
+	p, state := r.progress, Sending
+	switch finished := !r.finishedAt.IsZero(); {
+	case finished && p.Cancelled:
+		state = Cancelled
+	case finished:
+		state = Done
+	case p.Cancelled:
+		state = Cancelling
+	case !p.Selected:
+		state = Selecting
+	case p.Waiting:
+		state = Waiting
+	}
+	return Job{
+		ID: jobID(r.id), Verb: p.Verb, Summary: p.Summary, State: state, Counts: p.Counts, Queued: p.Queued, Ended: p.Ended,
+		Problem: p.Problem, StartedAt: r.id.Time(), FinishedAt: r.finishedAt,
+	}
+}
+
+const jobPrefix = "job_"
+
+func jobID(id webhook.ID) string { return fmt.Sprintf("%s%014x", jobPrefix, int64(id)) }
+
+// parseJobID returns 0, which no job has, for any other text.
+func parseJobID(text string) int64 {
+	id, err := strconv.ParseInt(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), jobPrefix), 16, 64)
+	if err != nil {
+		return 0
+	}
+	return id
+}
+
+func encode(value any) []byte {
+	encoded, _ := json.Marshal(value) // tasks and progress hold only plain data
+	return encoded
+}

@@ -1,0 +1,208 @@
+package replay
+
+import (
+	"slices"
+	"strings"
+
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// A reconciliation brings the deliveries of one event in line with today's rules.
+type reconciliation struct {
+	*Action
+	subject *subject
+	olds    []*webhook.Delivery
+	// planned has the routes that today's rules give the event, and met the rules that it has a delivery by.
+	planned map[route]bool
+	met     map[string]bool
+	// accepted has the outputs that a service has accepted, by destination.
+	accepted map[string]map[output]bool
+	// pairs gives each of today's results the delivery that stands for it, if any.
+	pairs  map[*store.Prepared]*webhook.Delivery
+	paired map[*webhook.Delivery]bool
+}
+
+type route struct{ rule, destination string }
+
+type output struct {
+	rule   string
+	number int
+}
+
+func (a *Action) reconcile(s *subject, olds []*webhook.Delivery) ([]move, bool) {
+	today := s.today
+	switch {
+	case today == nil:
+		return nil, false
+	case today.set.Sources[today.source] == nil:
+		return []move{{effect: LeftNoSource}}, true
+	}
+	r := &reconciliation{
+		Action: a, subject: s, olds: olds,
+		planned: map[route]bool{}, met: map[string]bool{}, accepted: map[string]map[output]bool{},
+		pairs: map[*store.Prepared]*webhook.Delivery{}, paired: map[*webhook.Delivery]bool{},
+	}
+	for _, d := range olds {
+		if _, known := today.sent[d.ID]; !known && !d.Unevaluated {
+			return nil, false
+		}
+		if r.met[d.Rule] = true; d.Status == webhook.Delivered {
+			if r.accepted[d.Destination] == nil {
+				r.accepted[d.Destination] = map[output]bool{}
+			}
+			r.accepted[d.Destination][output{d.Rule, d.Output}] = true
+		}
+	}
+	for _, plan := range today.plans {
+		r.planned[route{plan.Rule, plan.Destination}] = true
+	}
+	r.pair()
+
+	var moves []move
+	for _, plan := range today.plans {
+		if r.inScope(plan) {
+			moves = append(moves, r.decidePlan(plan)...)
+		}
+	}
+	moves = append(moves, r.leftovers()...)
+	// An attempt under way may yet be accepted, and its successor would then be one too many.
+	if !a.IncludeDelivered && slices.ContainsFunc(moves, func(m move) bool {
+		return m.old != nil && m.old.Stage == webhook.Running
+	}) {
+		return []move{{effect: LeftRunning}}, true
+	}
+	return moves, true
+}
+
+// orphan reports whether today's rules no longer take the event that way, as after a rename.
+func (r *reconciliation) orphan(d *webhook.Delivery) bool {
+	return !r.planned[route{d.Rule, d.Destination}]
+}
+
+// pair matches by content before position, so that an output which has only moved is not sent again.
+func (r *reconciliation) pair() {
+	today := r.subject.today
+	type likeness struct {
+		route
+		content fingerprint
+		output  int
+	}
+	for _, pass := range []struct{ byContent, renamed bool }{{true, false}, {true, true}, {false, false}, {false, true}} {
+		describe := func(rule, destination string, content fingerprint, output int) likeness {
+			l := likeness{route: route{rule, destination}, output: output}
+			if pass.byContent {
+				l.content, l.output = content, 0
+			}
+			if pass.renamed {
+				l.rule = ""
+			}
+			return l
+		}
+		free := map[likeness][]*webhook.Delivery{}
+		for _, d := range r.olds {
+			if !r.paired[d] && !replaced(d) && pass.renamed == r.orphan(d) && (!d.Unevaluated || !pass.byContent && !pass.renamed) {
+				l := describe(d.Rule, d.Destination, today.sent[d.ID], d.Output)
+				free[l] = append(free[l], d)
+			}
+		}
+		for _, plan := range today.plans {
+			l := describe(plan.Rule, plan.Destination, today.makes[plan], plan.Output)
+			if alike := free[l]; len(alike) > 0 && r.pairs[plan] == nil && (plan.Status == webhook.Pending || alike[0].Unevaluated) {
+				r.pairs[plan], r.paired[alike[0]], free[l] = alike[0], true, alike[1:]
+			}
+		}
+	}
+}
+
+// narrowed reports whether the action is for some of the event's deliveries only.
+func (r *reconciliation) narrowed() bool { return r.subject.named != nil || r.statuses() != nil }
+
+func (r *reconciliation) inScope(plan *store.Prepared) bool {
+	switch old := r.pairs[plan]; {
+	case !r.takesRoute(plan.Rule, plan.Destination):
+		return false
+	case !r.narrowed():
+		return true
+	case old != nil:
+		return r.picks(r.subject, old)
+	}
+	return slices.ContainsFunc(r.olds, func(d *webhook.Delivery) bool {
+		successor := d.Rule == plan.Rule && (d.Destination == plan.Destination || r.orphan(d)) || d.Destination == plan.Destination && r.orphan(d)
+		return successor && !replaced(d) && r.picks(r.subject, d)
+	})
+}
+
+func (r *reconciliation) decidePlan(plan *store.Prepared) []move {
+	old, today := r.pairs[plan], r.subject.today
+	same := old != nil && !old.Unevaluated && today.sent[old.ID] == today.makes[plan]
+	chosen := move{old: old, plan: plan}
+	switch {
+	case same && old.Status == webhook.Failed:
+		// Unless it is asked for, a failure gets one more chance, so that a second run sends nothing.
+		if tried := old.Attempts > 0 && (old.Bulk || old.Attempts > old.Tries); tried && !r.narrowed() {
+			return []move{{effect: LeftFailed}}
+		}
+		return []move{{effect: Resent, old: old}}
+	case same && (old.Status == webhook.Pending || old.Status == webhook.Delivered):
+		return []move{{effect: LeftUnchanged}}
+	case old != nil && givenUp(old) && !r.narrowed():
+		return []move{{effect: LeftEnded}}
+	case plan.Status == webhook.Skipped && old == nil:
+		return nil
+	case plan.Status == webhook.Failed && old == nil && (r.wasAccepted(plan) || r.hasRoute(plan)):
+		return []move{{effect: LeftBroken}}
+	case plan.Status == webhook.Failed && old == nil:
+		chosen.effect = LeftBroken
+	case plan.Status == webhook.Pending && !r.IncludeDelivered && (r.wasAccepted(plan) || old != nil && old.Status == webhook.Delivered):
+		return []move{{effect: LeftAccepted}}
+	case old == nil:
+		chosen.effect = Added
+	case old.Unevaluated:
+		chosen = replan(old, plan)
+	case same:
+		chosen = move{effect: Resent, old: old}
+	default:
+		chosen.effect = Changed
+	}
+	return []move{chosen}
+}
+
+// givenUp reports whether a person discarded d, or its order skipped it.
+func givenUp(d *webhook.Delivery) bool {
+	return d.Status == webhook.Discarded && !strings.HasPrefix(d.Reason, withdrawn) || d.Status == webhook.Skipped && !d.Unevaluated
+}
+
+func (r *reconciliation) hasRoute(plan *store.Prepared) bool {
+	return slices.ContainsFunc(r.olds, func(d *webhook.Delivery) bool { return sameRoute(d, plan) })
+}
+
+// wasAccepted takes a new name, of a rule or of a destination, for one that may be the old under another.
+func (r *reconciliation) wasAccepted(plan *store.Prepared) bool {
+	for destination, outputs := range r.accepted {
+		here := destination == plan.Destination
+		if outputs[output{plan.Rule, plan.Output}] && (here || !r.planned[route{plan.Rule, destination}] && !r.hasRoute(plan)) || here && !r.met[plan.Rule] {
+			return true
+		}
+	}
+	return false
+}
+
+// leftovers gives up what today's rules no longer make. A rule that fails in jq gives up nothing.
+func (r *reconciliation) leftovers() (moves []move) {
+	brokenRules, brokenDestinations := map[string]bool{}, map[string]bool{}
+	for _, plan := range r.subject.today.plans {
+		if plan.Status == webhook.Failed {
+			brokenRules[plan.Rule], brokenDestinations[plan.Destination] = true, true
+		}
+	}
+	for _, d := range r.olds {
+		switch {
+		case r.paired[d] || !unfinished(d) || !r.picks(r.subject, d) || !r.takesRoute(d.Rule, d.Destination):
+		case !d.Unevaluated && (brokenRules[d.Rule] || r.orphan(d) && brokenDestinations[d.Destination]):
+		default:
+			moves = append(moves, move{effect: Discarded, old: d})
+		}
+	}
+	return moves
+}

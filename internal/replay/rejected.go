@@ -1,0 +1,118 @@
+package replay
+
+import (
+	"context"
+	"time"
+
+	"relay/internal/db"
+	"relay/internal/payload"
+	"relay/internal/rules"
+	"relay/internal/store"
+	"relay/internal/webhook"
+)
+
+// lateRows is what a late request weighs in a step, beside its deliveries: it takes several round trips.
+const lateRows = 10
+
+// lateWork accepts rejected requests that today's secrets verify.
+type lateWork struct {
+	read  db.Querier
+	left  tally
+	late  []store.Late
+	plans [][]webhook.Plan
+}
+
+func (s *Service) prepareLate(ctx context.Context, ids []webhook.ID) (work, int, error) {
+	w, set, used := &lateWork{read: s.read, left: tally{}}, s.rules.Current(), budget{began: time.Now()}
+	for taken, id := range ids {
+		if used.spent() {
+			return w, taken, nil
+		}
+		req, err := readRequest(ctx, s.read, id)
+		if err != nil {
+			return nil, 0, err
+		}
+		if used.rows++; req == nil || req.Status != webhook.Rejected {
+			continue
+		}
+		body, left := s.verify(set, req)
+		if body == nil {
+			w.left[left]++
+			continue
+		}
+		req.Status, req.Reason = webhook.Accepted, "rejected on arrival, and verified by a replay"
+		plans := set.Plan(ctx, req, body)
+		late := store.PrepareLate(req, plans)
+		w.late, w.plans = append(w.late, late), append(w.plans, plans)
+		used.rows, used.bytes = used.rows+lateRows+len(plans), used.bytes+late.Size()
+	}
+	return w, len(ids), nil
+}
+
+// verify returns the payload of a request that holds events after all, or else why it stays rejected.
+func (s *Service) verify(set *rules.Set, req *webhook.Request) (*payload.Payload, Effect) {
+	source := set.Sources[req.Source]
+	switch {
+	case req.Erased:
+		return nil, LeftErased
+	case source == nil || source.Provider == nil:
+		return nil, LeftNoSource
+	case len(req.Proof) == 0 || webhook.Hops(req.Header) >= webhook.MaxHops:
+		return nil, LeftRejected
+	}
+	// A body is not decompressed before its signature holds, so this one has yet to pass the limit.
+	body, err := payload.New(req.Header, req.Body, s.maxBody)
+	if err != nil {
+		return nil, LeftRejected
+	}
+	if handshake, err := source.Provider.Readmit(req, body, source.Base()); err != nil || handshake != nil {
+		return nil, LeftRejected
+	}
+	return body, ""
+}
+
+func (w *lateWork) preview(ctx context.Context, p *Preview) error {
+	for _, plans := range w.plans {
+		effect := LeftDuplicate
+		for _, plan := range plans {
+			hash, claimed := store.HashEventID(plan.Event.EventID), []int64{}
+			if err := db.Each(ctx, w.read, db.Collect(&claimed), `SELECT event FROM claims WHERE hash = $1 AND source = $2 AND expires_at > $3`,
+				hash[:], plan.Event.Source, store.Micros(time.Now())); err != nil {
+				return err
+			}
+			key := claim{plan.Event.Source, hash}
+			if len(claimed) == 0 && !p.claimed[key] {
+				effect, p.claimed[key] = Verified, true
+			}
+		}
+		p.Counts[effect]++
+	}
+	return w.left.preview(ctx, p)
+}
+
+type claim struct {
+	source string
+	hash   store.ClaimHash
+}
+
+func (w *lateWork) apply(tx *store.Tx, result *result) (bool, error) {
+	for _, late := range w.late {
+		status, deliveries, err := tx.Accept(late)
+		switch {
+		case err != nil:
+			return false, err
+		case status == webhook.Accepted:
+			result.counts[Verified]++
+		case status == webhook.Duplicate:
+			result.counts[LeftDuplicate]++
+		}
+		for _, d := range deliveries {
+			if d.Status == webhook.Pending {
+				undo := neverSent(true)
+				undo.delivery = d.ID
+				result.items = append(result.items, undo)
+			}
+		}
+	}
+	return w.left.apply(tx, result)
+}

@@ -1,0 +1,184 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+
+	"relay/internal/db"
+	"relay/internal/history"
+	"relay/internal/webhook"
+)
+
+// A task is an action that is ready to run.
+type task struct {
+	Action
+	// Events and Requests are what the IDs named, rising. Requests have no events of their own.
+	Events, Requests []webhook.ID
+	// Named has the deliveries of those events that were not named as a whole.
+	Named map[webhook.ID][]webhook.ID
+}
+
+// position is how far a task has come: past Cursor, in the List-th of its lists.
+type position struct {
+	List   int
+	Cursor webhook.ID
+}
+
+// A stretch is the next rows of a list, rising and perhaps none.
+type stretch struct {
+	kind history.Kind
+	ids  []webhook.ID
+	// end is the position once they are done.
+	end position
+}
+
+func (s *Service) newTask(ctx context.Context, action Action) (*task, error) {
+	if err := action.Check(); err != nil {
+		return nil, err
+	}
+	var newest int64
+	if err := db.Each(ctx, s.read, db.Into(&newest), `SELECT last_id FROM writer`); err != nil {
+		return nil, err
+	}
+	t := &task{Action: action, Named: map[webhook.ID][]webhook.ID{}}
+	t.Through = min(cmp.Or(t.Through, newest), newest)
+	whole := map[webhook.ID]bool{}
+	for _, id := range t.IDs {
+		if err := s.resolve(ctx, t, id, whole); err != nil {
+			return nil, err
+		}
+	}
+	for event := range whole {
+		t.Named[event] = nil
+	}
+	t.Events = slices.Sorted(maps.Keys(t.Named))
+	slices.Sort(t.Requests)
+	t.Requests = slices.Compact(t.Requests)
+	return t, nil
+}
+
+func (s *Service) resolve(ctx context.Context, t *task, id string, whole map[webhook.ID]bool) error {
+	matches, err := s.history.Find(ctx, id)
+	if err != nil {
+		return err
+	}
+	matches = slices.DeleteFunc(matches, func(m history.Match) bool { return cmp.Or(t.Filter.Source, m.Source) != m.Source })
+	switch {
+	case len(matches) == 0:
+		return NotFoundError{fmt.Errorf("%q is not from the source %s", id, t.Filter.Source)}
+	case len(matches) > 1:
+		return invalid("%q names an event of %s and one of %s: add --source", id, matches[0].Source, matches[1].Source)
+	}
+	switch m := matches[0]; {
+	case t.Rejected && m.Event != 0:
+		return invalid("--rejected takes the IDs of requests, and %q is not one", id)
+	case t.Rejected:
+		t.Requests = append(t.Requests, m.Request)
+	case m.Delivery != 0:
+		t.Named[m.Event] = append(t.Named[m.Event], m.Delivery)
+	case m.Event != 0:
+		whole[m.Event] = true
+	default:
+		var events []webhook.ID
+		err = db.Each(ctx, s.read, db.Collect(&events), `SELECT id FROM events WHERE request = $1 UNION SELECT event FROM duplicates WHERE request = $1`, int64(m.Request))
+		for _, event := range events {
+			whole[event] = true
+		}
+		// A duplicate may have outlived its event.
+		if events == nil || t.Verb == Erase {
+			t.Requests = append(t.Requests, m.Request)
+		}
+	}
+	return err
+}
+
+// named returns the lists of a task by ID.
+func (t *task) named() []stretch {
+	return []stretch{{kind: history.KindEvents, ids: t.Events}, {kind: history.KindRequests, ids: t.Requests}}
+}
+
+// endsAt reports whether nothing of the task is left at a position.
+func (t *task) endsAt(at position) bool {
+	if len(t.IDs) > 0 {
+		return at.List == len(t.named())
+	}
+	return at.List == len(t.lists())
+}
+
+// firstEvent returns the oldest event that the task may yet queue. One that is queued needs no such care.
+func (t *task) firstEvent(p *progress) int64 {
+	switch {
+	case p.Selected || p.Cancelled || t.Verb != Replay:
+		return math.MaxInt64
+	case len(t.IDs) == 0 && t.lists()[0].kind == history.KindEvents:
+		return int64(p.Cursor)
+	}
+	return 0
+}
+
+// walk yields what is left of a task, in stretches that each make some progress.
+func (s *Service) walk(ctx context.Context, t *task, from position) iter.Seq2[stretch, error] {
+	return func(yield func(stretch, error) bool) {
+		if len(t.IDs) > 0 {
+			for i, named := range t.named() {
+				named.ids = slices.DeleteFunc(slices.Clone(named.ids), func(id webhook.ID) bool { return i == from.List && id <= from.Cursor })
+				if named.end = (position{List: i + 1}); i >= from.List && !yield(named, nil) {
+					return
+				}
+			}
+			return
+		}
+		lists := t.lists()
+		for at, through := from, webhook.ID(t.Through); at.List < len(lists); at = (position{List: at.List + 1}) {
+			l := lists[at.List]
+			for step, err := range s.history.Walk(ctx, l.kind, l.filter, at.Cursor) {
+				ids := slices.DeleteFunc(step.IDs, func(id webhook.ID) bool { return id > through })
+				if !yield(stretch{l.kind, ids, position{at.List, step.Passed}}, err) || err != nil {
+					return
+				}
+				if step.Passed >= through {
+					break
+				}
+			}
+			if !yield(stretch{kind: l.kind, end: position{List: at.List + 1}}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// steps yields the work of each transaction that is left of a task, with the position after it.
+func (s *Service) steps(ctx context.Context, t *task, from position) iter.Seq2[step, error] {
+	return func(yield func(step, error) bool) {
+		for next, err := range s.walk(ctx, t, from) {
+			for first := true; first || len(next.ids) > 0; first = false {
+				done := step{work: tally{}, end: next.end}
+				if err == nil && len(next.ids) > 0 {
+					var taken int
+					done.work, taken, err = s.prepare(ctx, t, next.kind, next.ids[:min(len(next.ids), stepRows)])
+					if err == nil && taken < len(next.ids) {
+						done.end = position{from.List, next.ids[taken-1]}
+					}
+					next.ids = next.ids[taken:]
+				}
+				if !yield(done, err) || err != nil {
+					return
+				}
+			}
+			from = next.end
+		}
+	}
+}
+
+func int64s(ids []webhook.ID) []int64 {
+	plain := make([]int64, len(ids))
+	for i, id := range ids {
+		plain[i] = int64(id)
+	}
+	return plain
+}
