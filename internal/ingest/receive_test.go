@@ -232,6 +232,6 @@ func TestDrainingNodeIsUnreadyButStillStores(t *testing.T) {
 func TestReadinessDoesNotShowTheDatabasesError(t *testing.T) {
 	t.Parallel()
 	w := httptest.NewRecorder()
-	NewHealth(func() error { return errors.New("db.internal is down") }).ServeHTTP(w, httptest.NewRequest("GET", "/readyz", nil))
+	NewHealth(func() error { return errors.New("db.internal is down") }).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/readyz", nil))
 	require.Equal(t, "the database is not taking writes\n", w.Body.String())
 }
