@@ -5,6 +5,9 @@ package chaos
 import (
 	"flag"
 	"math/rand/v2"
+	"os"
+	"os/signal"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,9 +34,12 @@ func survive(t *testing.T, build func(*cluster), kinds []faultKind) {
 	began := time.Now()
 	c := newCluster(t, build)
 	faults := max(*minFaults, len(kinds))
-	// Load lasts through all the faults, at the rate that brings the events in about that time.
-	load := startLoad(c, max(200, float64(*minEvents)/(2*float64(faults))))
-	defer load.abort()
+	// An interrupt must end the test in order, or the disk would stay mounted.
+	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The faults are spread evenly over the events, at a rate that leaves about a second between them.
+	share := int64(*minEvents/faults + 1)
+	load := startLoad(ctx, c.nodes, max(200, float64(share)))
 
 	dealt := map[string]int{}
 	var deck []int
@@ -43,14 +49,12 @@ func survive(t *testing.T, build func(*cluster), kinds []faultKind) {
 		}
 		kind := kinds[deck[0]]
 		deck = deck[1:]
-		load.awaitMore(t, 50+c.random.Int64N(100))
+		load.await(t, int64(n)*share+c.random.Int64N(share))
 		t.Logf("%4.0fs  %7d events  fault %d: %s", time.Since(began).Seconds(), load.acknowledged.Load(), n+1, kind.name)
 		kind.strike(c)
 		dealt[kind.name]++
 	}
-	for load.awaitMore(t, 50); load.acknowledged.Load() < int64(*minEvents); {
-		load.awaitMore(t, 50)
-	}
+	load.await(t, int64(*minEvents))
 	sent := load.finish()
 	c.awaitIdle()
 

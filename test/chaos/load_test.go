@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/time/rate"
 
 	"relay/internal/testenv/relaytest"
@@ -53,7 +54,7 @@ func (e event) body() []byte {
 type load struct {
 	nodes  []*node
 	client *http.Client
-	abort  context.CancelFunc
+	ctx    context.Context
 
 	running   sync.WaitGroup
 	finishing atomic.Bool
@@ -62,9 +63,8 @@ type load struct {
 	acknowledged, repeated, refused atomic.Int64
 }
 
-func startLoad(c *cluster, perSecond float64) *load {
-	ctx, abort := context.WithCancel(context.Background())
-	l := &load{nodes: c.nodes, abort: abort, client: newClient()}
+func startLoad(ctx context.Context, nodes []*node, perSecond float64) *load {
+	l := &load{nodes: nodes, ctx: ctx, client: newClient()}
 	pace := rate.NewLimiter(rate.Limit(perSecond), senders)
 	for sender := range senders {
 		l.running.Go(func() {
@@ -110,10 +110,16 @@ func (l *load) post(ctx context.Context, e event) (acknowledged bool) {
 	return response.StatusCode == http.StatusOK
 }
 
-func (l *load) awaitMore(t *testing.T, events int64) {
+// await returns once total events have been acknowledged, some of them since the call.
+func (l *load) await(t *testing.T, total int64) {
 	t.Helper()
-	target := l.acknowledged.Load() + events
-	relaytest.Until(t, "the relay to take webhooks again", func() bool { return l.acknowledged.Load() >= target })
+	for enough := false; !enough; enough = l.acknowledged.Load() >= total {
+		next := l.acknowledged.Load() + 50
+		relaytest.Until(t, "the relay to take webhooks", func() bool {
+			require.NoError(t, l.ctx.Err())
+			return l.acknowledged.Load() >= next
+		})
+	}
 }
 
 // finish lets each sender end with an acknowledged event, and returns how many each has sent.
