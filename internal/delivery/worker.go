@@ -24,6 +24,9 @@ const (
 	largeBodyBudget = 32 << 20
 	// retryPause is the wait before the database is asked again.
 	retryPause = 250 * time.Millisecond
+	// These bound reads from the database. After a failover, an old connection may never answer.
+	parcelsTimeout = 5 * time.Second
+	bodyTimeout    = time.Minute
 	// lastWords is how long a node that is stopping tries to record an outcome.
 	lastWords = 2 * time.Second
 )
@@ -45,8 +48,13 @@ type Worker struct {
 // Work is a [db.Work]. A job's attempts run side by side, and each frees its slot as it ends.
 func (w *Worker) Work(ctx context.Context, starts []db.Start) error {
 	var parcels []store.Parcel
+	patience := parcelsTimeout
 	err := w.persist(ctx, func() (err error) {
-		parcels, err = w.Store.Parcels(ctx, starts)
+		reading, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if parcels, err = w.Store.Parcels(reading, starts); reading.Err() != nil {
+			patience = min(2*patience, bodyTimeout) // the link may be slow, not dead
+		}
 		return err
 	})
 	if err != nil {
@@ -92,7 +100,9 @@ func (w *Worker) attempt(ctx context.Context, parcel *store.Parcel) *store.Outco
 		}
 		defer budget.Release(weight)
 		defer func() { parcel.Request, parcel.Shape = nil, nil }() // the job may outlast this attempt
-		if holds, err := w.Store.LoadBody(ctx, parcel); err != nil || !holds {
+		reading, cancel := context.WithTimeout(ctx, bodyTimeout)
+		defer cancel()
+		if holds, err := w.Store.LoadBody(reading, parcel); err != nil || !holds {
 			return handBack
 		}
 	}

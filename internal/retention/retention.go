@@ -56,12 +56,13 @@ func (s *Sweeper) Run(ctx context.Context) {
 	defer func() { close(fronts); <-ended }()
 
 	for sleep(ctx, min(max(s.Keep/32, 250*time.Millisecond), 10*time.Second)) {
-		nodes, err := s.Store.Nodes(ctx)
-		if err != nil || len(nodes) == 0 || nodes[0].Name != s.Store.DB().Node || s.Store.Ready() != nil {
+		var oldest string
+		var now time.Time // by the database's clock, which gave out the IDs
+		err := read(ctx, s.Store, db.Into(&oldest, store.TimeInto(&now)), `SELECT name, seen_at FROM nodes ORDER BY started_at, name LIMIT 1`)
+		if s.report(ctx, err); oldest != s.Store.DB().Node || s.Store.Ready() != nil {
 			continue
 		}
-		// The database's clock, which gave out the IDs.
-		s.report(ctx, s.advance(ctx, nodes[0].SeenAt))
+		s.report(ctx, s.advance(ctx, now))
 		select {
 		case fronts <- s.swept:
 		default:
@@ -78,12 +79,12 @@ func (s *Sweeper) report(ctx context.Context, err error) {
 // advance moves the front up to the cutoff, a stretch at a time so that requests follow their events closely.
 func (s *Sweeper) advance(ctx context.Context, now time.Time) error {
 	cutoff := webhook.IDAt(now.Add(-s.Keep))
-	if err := db.Each(ctx, s.Store.DB().Read, lowerTo(&cutoff), selectReplayed); err != nil {
+	if err := read(ctx, s.Store, lowerTo(&cutoff), selectReplayed); err != nil {
 		return err
 	}
 	for s.swept < cutoff {
 		until := cutoff
-		if err := db.Each(ctx, s.Store.DB().Read, lowerTo(&until),
+		if err := read(ctx, s.Store, lowerTo(&until),
 			`SELECT id FROM events WHERE id > $1 ORDER BY id LIMIT 1 OFFSET 20000`, int64(s.swept)); err != nil {
 			return err
 		}

@@ -108,10 +108,8 @@ func (s *Sweeper) sweepLeftovers(ctx context.Context, now time.Time) error {
 
 // unused returns the names in table that neither the rules nor any of users mention.
 func (s *Sweeper) unused(ctx context.Context, table, users string, inRules func(string) bool) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
 	var all, names []string
-	if err := db.Each(ctx, s.Store.DB().Read, db.Collect(&all), `SELECT name FROM `+table); err != nil {
+	if err := read(ctx, s.Store, db.Collect(&all), `SELECT name FROM `+table); err != nil {
 		return nil, err
 	}
 	for _, name := range all {
@@ -119,7 +117,7 @@ func (s *Sweeper) unused(ctx context.Context, table, users string, inRules func(
 			continue
 		}
 		var used int64
-		if err := db.Each(ctx, s.Store.DB().Read, db.Into(&used), `SELECT 1 FROM `+users+` = $1 LIMIT 1`, name); err != nil {
+		if err := read(ctx, s.Store, db.Into(&used), `SELECT 1 FROM `+users+` = $1 LIMIT 1`, name); err != nil {
 			return nil, err
 		}
 		if used == 0 {

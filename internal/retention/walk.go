@@ -68,11 +68,9 @@ func (w walk[Key]) run(ctx context.Context, s *store.Store, after Key) (kept int
 }
 
 func (w walk[Key]) next(ctx context.Context, s *store.Store, after Key) (window[Key], error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
 	found := window[Key]{after: after}
 	var total int64
-	err := db.Each(ctx, s.DB().Read, func(row db.Row) error {
+	err := read(ctx, s, func(row db.Row) error {
 		var key Key
 		var weight int64
 		if err := row.Scan(&key, &weight); err != nil || total >= stepWeight {
@@ -86,4 +84,10 @@ func (w walk[Key]) next(ctx context.Context, s *store.Store, after Key) (window[
 		return nil
 	}, w.find, append([]any{after}, w.args...)...)
 	return found, err
+}
+
+func read(ctx context.Context, s *store.Store, scan func(db.Row) error, query string, args ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return db.Each(ctx, s.DB().Read, scan, query, args...)
 }

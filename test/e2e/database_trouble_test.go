@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -76,6 +77,23 @@ func TestALostCommitAnswerIsA503AndTheRetryADuplicate(t *testing.T) {
 		return first.Code == http.StatusServiceUnavailable && again.Status == "duplicate-ignored"
 	})
 	relay.AwaitDeliveries("delivered", events)
+}
+
+func TestADeliveryDoesNotWaitForEverOnAConnectionThatWentSilent(t *testing.T) {
+	t.Parallel()
+	service, link := relaytest.NewService(t), fault.NewProxy(t, testenv.Postgres(t))
+	relay := relaytest.Start(t, relaytest.Options{DB: link.DSN, Rules: numberedRules(service, "", "")})
+	relay.Run("pause", "service") // so that the payload has to be read back
+	acceptNumber(t, relay, 987654321)
+	var silenced atomic.Bool
+	link.InterceptData([]byte("987654321"), func() bool {
+		silenced.Store(true)
+		<-t.Context().Done()
+		return false
+	})
+	relay.Run("resume", "service")
+	service.Await(1)
+	assert.True(t, silenced.Load())
 }
 
 func TestA200SurvivesACrashOfAServerThatDoesNotFlushCommits(t *testing.T) {

@@ -108,7 +108,12 @@ func (p *Proxy) passes(answer []byte) bool {
 // the relay never hears. The channel closes once that has happened.
 func (p *Proxy) Intercept(command string, spring func() (pass bool)) <-chan struct{} {
 	commandComplete := append([]byte{'C', 0, 0, 0, byte(len(command) + 5)}, command+"\x00"...)
-	next := &trap{commandComplete, spring, make(chan struct{})}
+	return p.InterceptData(commandComplete, spring)
+}
+
+// InterceptData is Intercept for the next answer that holds data. Only that link waits for spring.
+func (p *Proxy) InterceptData(data []byte, spring func() (pass bool)) <-chan struct{} {
+	next := &trap{data, spring, make(chan struct{})}
 	p.trap.Store(next)
 	return next.sprung
 }
