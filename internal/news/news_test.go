@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"relay/internal/store"
 	"relay/internal/testenv"
 	"relay/internal/webhook"
 )
@@ -221,4 +222,20 @@ func TestANodeWithOldRulesSwallowsNoAlert(t *testing.T) {
 	old.reject("shop", "no signature")
 	require.Empty(t, old.alertsAfter(0, ""))
 	require.Len(t, updated.alertsAfter(0, ""), 1)
+}
+
+func TestAForgottenDestinationHasNotRecovered(t *testing.T) {
+	each(t, func(t *testing.T, dsn string) {
+		n := start(t, dsn, deafRules+`  - {name: alerts, source: relay, to: "http://127.0.0.1/unused"}`)
+		n.post("shop", `{"id": 1}`)
+		n.finish("orders", webhook.Discarded)
+		require.Len(t, n.alertsAfter(5*time.Minute, "destination"), 1)
+		require.NoError(t, n.store.Write(t.Context(), func(tx *store.Tx) error {
+			tx.ForgetDestinations([]string{"billing"})
+			return nil
+		}))
+		require.Len(t, n.alertsAfter(0, "destination"), 1)
+		n.post("shop", `{"id": 2}`)
+		require.Len(t, n.alertsAfter(0, "destination"), 1)
+	})
 }

@@ -15,6 +15,15 @@ const failingAfter = 5 * time.Minute
 // checkDestinations keeps in an incident's Since the start of the trouble that was reported, until its end is.
 func (r *round) checkDestinations() error {
 	destinations, err := r.store.Destinations(r.ctx)
+	if err != nil {
+		return err
+	}
+	for key, incident := range r.incidents {
+		// Retention has forgotten the destination, which is no recovery.
+		if _, known := destinations[key.Name]; key.Type == webhook.NewsDestinationFailing && !known && !incident.Since.IsZero() {
+			err = errors.Join(err, r.update(withoutHistory(incident, time.Time{})))
+		}
+	}
 	for name, d := range destinations {
 		incident := r.incident(webhook.NewsDestinationFailing, name)
 		switch reported := !incident.Since.IsZero(); {
