@@ -13,9 +13,9 @@ type reconciliation struct {
 	*Action
 	subject *subject
 	olds    []*webhook.Delivery
-	// planned has the routes that today's rules give the event, and met the rules that it has a delivery by.
+	// planned has the routes that today's rules give the event, and met those that it has a delivery on, with their outputs.
 	planned map[route]bool
-	met     map[string]bool
+	met     map[route]map[int]bool
 	// accepted has the outputs that a service has accepted, by destination.
 	accepted map[string]map[output]bool
 	// pairs gives each of today's results the delivery that stands for it, if any.
@@ -40,18 +40,16 @@ func (a *Action) reconcile(s *subject, olds []*webhook.Delivery) ([]move, bool) 
 	}
 	r := &reconciliation{
 		Action: a, subject: s, olds: olds,
-		planned: map[route]bool{}, met: map[string]bool{}, accepted: map[string]map[output]bool{},
+		planned: map[route]bool{}, met: map[route]map[int]bool{}, accepted: map[string]map[output]bool{},
 		pairs: map[*store.Prepared]*webhook.Delivery{}, paired: map[*webhook.Delivery]bool{},
 	}
 	for _, d := range olds {
 		if _, known := today.sent[d.ID]; !known && !d.Unevaluated {
 			return nil, false
 		}
-		if r.met[d.Rule] = true; d.Status == webhook.Delivered {
-			if r.accepted[d.Destination] == nil {
-				r.accepted[d.Destination] = map[output]bool{}
-			}
-			r.accepted[d.Destination][output{d.Rule, d.Output}] = true
+		mark(r.met, route{d.Rule, d.Destination}, d.Output)
+		if d.Status == webhook.Delivered {
+			mark(r.accepted, d.Destination, output{d.Rule, d.Output})
 		}
 	}
 	for _, plan := range today.plans {
@@ -75,6 +73,13 @@ func (a *Action) reconcile(s *subject, olds []*webhook.Delivery) ([]move, bool) 
 	return moves, true
 }
 
+func mark[Key, Member comparable](sets map[Key]map[Member]bool, key Key, member Member) {
+	if sets[key] == nil {
+		sets[key] = map[Member]bool{}
+	}
+	sets[key][member] = true
+}
+
 // orphan reports whether today's rules no longer take the event that way, as after a rename.
 func (r *reconciliation) orphan(d *webhook.Delivery) bool {
 	return !r.planned[route{d.Rule, d.Destination}]
@@ -88,11 +93,16 @@ func (r *reconciliation) pair() {
 		content fingerprint
 		output  int
 	}
-	for _, pass := range []struct{ byContent, renamed bool }{{true, false}, {true, true}, {false, false}, {false, true}} {
+	for _, pass := range []struct{ byContent, byOutput, renamed bool }{
+		{true, true, false}, {true, false, false}, {true, true, true}, {true, false, true}, {false, true, false}, {false, true, true},
+	} {
 		describe := func(rule, destination string, content fingerprint, output int) likeness {
-			l := likeness{route: route{rule, destination}, output: output}
+			l := likeness{route: route{rule, destination}}
 			if pass.byContent {
-				l.content, l.output = content, 0
+				l.content = content
+			}
+			if pass.byOutput {
+				l.output = output
 			}
 			if pass.renamed {
 				l.rule = ""
@@ -150,7 +160,7 @@ func (r *reconciliation) decidePlan(plan *store.Prepared) []move {
 		return []move{{effect: LeftEnded}}
 	case plan.Status == webhook.Skipped && old == nil:
 		return nil
-	case plan.Status == webhook.Failed && old == nil && (r.wasAccepted(plan) || r.hasRoute(plan)):
+	case plan.Status == webhook.Failed && old == nil && (r.wasAccepted(plan) || r.met[route{plan.Rule, plan.Destination}] != nil):
 		return []move{{effect: LeftBroken}}
 	case plan.Status == webhook.Failed && old == nil:
 		chosen.effect = LeftBroken
@@ -173,15 +183,12 @@ func givenUp(d *webhook.Delivery) bool {
 	return d.Status == webhook.Discarded && !strings.HasPrefix(d.Reason, withdrawn) || d.Status == webhook.Skipped && !d.Unevaluated
 }
 
-func (r *reconciliation) hasRoute(plan *store.Prepared) bool {
-	return slices.ContainsFunc(r.olds, func(d *webhook.Delivery) bool { return sameRoute(d, plan) })
-}
-
 // wasAccepted takes a new name, of a rule or of a destination, for one that may be the old under another.
 func (r *reconciliation) wasAccepted(plan *store.Prepared) bool {
+	met := r.met[route{plan.Rule, plan.Destination}]
 	for destination, outputs := range r.accepted {
-		here := destination == plan.Destination
-		if outputs[output{plan.Rule, plan.Output}] && (here || !r.planned[route{plan.Rule, destination}] && !r.hasRoute(plan)) || here && !r.met[plan.Rule] {
+		here, moved := destination == plan.Destination, !r.planned[route{plan.Rule, destination}] && !met[plan.Output]
+		if outputs[output{plan.Rule, plan.Output}] && (here || moved) || here && met == nil {
 			return true
 		}
 	}
