@@ -98,17 +98,15 @@ func loseNode(c *cluster) {
 // fillDisk lasts until the relay has had to refuse. Large posts use up the room that is left inside the database's files.
 func fillDisk(c *cluster) {
 	n := c.anyNode()
-	writers := []int{n.PID()}
+	var free func()
 	if c.postgres != nil {
-		writers = c.postgres.PIDs()
+		free = c.postgres.Fill()
+	} else {
+		free = c.disk.Fill(n.Relay)
 	}
-	free := c.disk.Fill(writers...)
 	filler := make([]byte, 4<<20)
 	_, _ = rand.Read(filler) // it never fails
 	relaytest.Until(c.t, "a 503", func() bool { return n.Post("/hooks/filler", nil, filler).Code == http.StatusServiceUnavailable })
 	c.wait(200*time.Millisecond, time.Second)
 	free()
-	if c.postgres != nil {
-		c.postgres.Start() // it stops when it cannot write its log
-	}
 }

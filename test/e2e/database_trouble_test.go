@@ -53,7 +53,7 @@ func TestDatabaseDiskFull(t *testing.T) {
 	disk, service := fault.NewDisk(t), relaytest.NewService(t)
 	rules := strings.Replace(numberedRules(service, "", ""), "sources: {", "sources: {filler: {verify: none, id: none}, ", 1)
 	relay := relaytest.Start(t, relaytest.Options{DB: filepath.Join(disk.Dir, "relay.db"), Rules: rules})
-	free := disk.Fill(relay.PID())
+	free := disk.Fill(relay)
 	// A failed write may leave room in the log for smaller ones.
 	relaytest.Until(t, "the last room to be used", func() bool {
 		return relay.Post("/hooks/filler", nil, []byte(rand.Text())).Code == http.StatusServiceUnavailable

@@ -55,13 +55,21 @@ func (d *Disk) String() string {
 	return "a file-size limit, since this user may not mount a tmpfs"
 }
 
-// Fill leaves no room for the processes that write to the disk, until free is called.
-func (d *Disk) Fill(writers ...int) (free func()) {
+// Fill leaves no room for the relay that writes to the disk, until free is called.
+func (d *Disk) Fill(relay *relaytest.Relay) (free func()) {
 	d.t.Helper()
-	if !d.mounted {
-		limitFiles(writers, "1")
-		return func() { limitFiles(writers, "unlimited") }
+	if d.mounted {
+		return d.fillMount()
 	}
+	limit := func(size string) {
+		output, err := exec.Command("prlimit", "--pid", strconv.Itoa(relay.PID()), "--fsize="+size+":").CombinedOutput()
+		require.NoError(d.t, err, "%s", output)
+	}
+	limit("1")
+	return func() { limit("unlimited") }
+}
+
+func (d *Disk) fillMount() (free func()) {
 	// The kernel refuses a size below what is in use, which keeps changing.
 	relaytest.Until(d.t, "the disk to shrink", func() bool {
 		var disk syscall.Statfs_t
@@ -83,10 +91,4 @@ func (d *Disk) Fill(writers ...int) (free func()) {
 
 func (d *Disk) resize(size string) error {
 	return exec.Command("mount", "-o", "remount,"+size, d.Dir).Run()
-}
-
-func limitFiles(pids []int, size string) {
-	for _, pid := range pids {
-		_ = exec.Command("prlimit", "--pid", strconv.Itoa(pid), "--fsize="+size+":").Run() // it may have ended
-	}
 }

@@ -31,7 +31,7 @@ type Postgres struct {
 
 	t       testing.TB
 	bin     string
-	dir     string
+	disk    *Disk
 	port    int
 	process *os.Process
 	exited  chan struct{}
@@ -47,16 +47,16 @@ func NewPostgres(t testing.TB, disk *Disk) *Postgres {
 	if len(installed) == 0 {
 		testenv.Missing(t, "PostgreSQL's server is not installed")
 	}
-	p := &Postgres{t: t, bin: filepath.Dir(installed[len(installed)-1]), dir: disk.Dir, port: freePort(t)}
+	p := &Postgres{t: t, bin: filepath.Dir(installed[len(installed)-1]), disk: disk, port: freePort(t)}
 	password := rand.Text()
 	p.DSN = fmt.Sprintf("postgres://postgres:%s@127.0.0.1:%d/postgres?sslmode=disable", password, p.port)
-	passwordFile := filepath.Join(p.dir, "password")
+	passwordFile := filepath.Join(disk.Dir, "password")
 	require.NoError(t, os.WriteFile(passwordFile, []byte(password), 0o600))
 	if os.Geteuid() == 0 {
-		require.NoError(t, os.Chown(p.dir, nobody, nobody))
+		require.NoError(t, os.Chown(disk.Dir, nobody, nobody))
 		require.NoError(t, os.Chown(passwordFile, nobody, nobody))
 	}
-	output, err := p.command("initdb", "-D", "data", "-U", "postgres", "-A", "md5", "--pwfile", passwordFile, "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput()
+	output, err := p.command(filepath.Join(p.bin, "initdb"), "-D", "data", "-U", "postgres", "-A", "md5", "--pwfile", passwordFile, "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	t.Cleanup(p.Crash)
 	p.Start()
@@ -74,9 +74,9 @@ func freePort(t testing.TB) int {
 	}
 }
 
-func (p *Postgres) command(program string, args ...string) *exec.Cmd {
-	command := exec.Command(filepath.Join(p.bin, program), args...)
-	command.Dir = p.dir
+func (p *Postgres) command(line ...string) *exec.Cmd {
+	command := exec.Command(line[0], line[1:]...)
+	command.Dir = p.disk.Dir
 	if os.Geteuid() == 0 {
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
@@ -90,13 +90,14 @@ func (p *Postgres) Start() {
 		if !p.running() {
 			p.launch()
 		}
-		return len(p.backends()) > 0
+		return p.answers()
 	})
 }
 
-func (p *Postgres) launch() {
-	server := p.command("postgres", "-D", "data", "-p", strconv.Itoa(p.port), "--listen_addresses=127.0.0.1", "--unix_socket_directories=",
-		"--synchronous_commit=off", "--wal_writer_delay=10s", "--max_wal_size=128MB")
+// launch runs the server, through a wrapping command if one is given.
+func (p *Postgres) launch(wrapper ...string) {
+	server := p.command(append(wrapper, filepath.Join(p.bin, "postgres"), "-D", "data", "-p", strconv.Itoa(p.port), "--listen_addresses=127.0.0.1", "--unix_socket_directories=",
+		"--synchronous_commit=off", "--wal_writer_delay=10s", "--max_wal_size=128MB")...)
 	require.NoError(p.t, server.Start())
 	exited := make(chan struct{})
 	p.process, p.exited = server.Process, exited
@@ -123,17 +124,25 @@ func (p *Postgres) Crash() {
 	}
 }
 
-// PIDs returns the server's processes.
-func (p *Postgres) PIDs() []int { return append(p.backends(), p.process.Pid) }
-
-// backends returns nothing while the server takes no connections.
-func (p *Postgres) backends() (pids []int) {
-	ctx := context.Background()
-	conn, err := pgx.Connect(ctx, p.DSN)
-	if err != nil {
-		return nil
+// Fill leaves the server no room on its disk, until free is called. Without a
+// tmpfs, it is restarted with files limited to the size of a segment of its log.
+func (p *Postgres) Fill() (free func()) {
+	p.t.Helper()
+	unfill := p.Crash
+	if p.disk.mounted {
+		unfill = p.disk.fillMount()
+	} else {
+		p.Crash()
+		p.launch("prlimit", "--fsize="+strconv.Itoa(16<<20))
+		relaytest.Until(p.t, "PostgreSQL to start or give up", func() bool { return p.answers() || !p.running() })
 	}
-	defer conn.Close(ctx)
-	_ = conn.QueryRow(ctx, `SELECT array_agg(pid) FROM pg_stat_activity`).Scan(&pids)
-	return pids
+	return func() {
+		unfill()
+		p.Start() // it stops when it cannot write its log
+	}
+}
+
+func (p *Postgres) answers() bool {
+	conn, err := pgx.Connect(context.Background(), p.DSN)
+	return err == nil && conn.Close(context.Background()) == nil
 }
