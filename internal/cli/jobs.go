@@ -101,8 +101,10 @@ func followJob(command *cobra.Command, api *client.Client, job replay.Job, onlyQ
 		}
 		bar.Describe(string(job.State))
 		// The bar would end once it is full, while more may yet be queued.
-		bar.ChangeMax64(max(job.Queued, job.Ended.Total()+1))
-		_ = bar.Set64(job.Ended.Total())
+		if job.Ended.Total() < job.Queued {
+			bar.ChangeMax64(job.Queued)
+			_ = bar.Set64(job.Ended.Total())
+		}
 	}
 	_ = bar.Clear()
 	return printJob(command, job)

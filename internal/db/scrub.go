@@ -71,7 +71,7 @@ func (b *sqliteBackend) rewrite(ctx context.Context, numbers []int64) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }() // of no effect after the commit
 	// The pointer maps of auto_vacuum would look like b-tree pages too.
 	var recognisable bool
 	if err := tx.QueryRow(`SELECT page_count < $1 AND auto_vacuum = 0 FROM pragma_page_count, pragma_auto_vacuum`, maxScrubbedPages).Scan(&recognisable); err != nil {

@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"errors"
+	"flag"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,6 +12,13 @@ import (
 	"relay/internal/store"
 	"relay/internal/webhook"
 )
+
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2000")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // ledger is one event's deliveries, with the body that each sends.
 type ledger struct {

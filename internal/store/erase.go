@@ -31,6 +31,10 @@ type remainder struct {
 	head, body []byte
 }
 
+// selectCarried gives the events of those requests that have not been erased.
+const selectCarried = `SELECT e.request, e.id FROM events e
+	WHERE e.request = ANY($1) AND (SELECT r.head IS NOT NULL FROM requests r WHERE r.id = e.request)`
+
 // PlanErasure finds every request that carried one of events. The given requests must have no events of their own.
 func (s *Store) PlanErasure(ctx context.Context, events, requests []int64) (*Erasure, error) {
 	erasure := &Erasure{Events: events, Requests: slices.Clone(requests)}
@@ -47,7 +51,7 @@ func (s *Store) PlanErasure(ctx context.Context, events, requests []int64) (*Era
 			others[request] = append(others[request], event)
 		}
 		return err
-	}, `SELECT request, id FROM events WHERE request = ANY($1)`, carriers); err != nil {
+	}, selectCarried, carriers); err != nil {
 		return nil, err
 	}
 	for _, request := range carriers {
@@ -94,13 +98,13 @@ func (e *Erasure) Holds(tx *Tx) (bool, error) {
 	// A rejected request may have been accepted late.
 	var unplanned []int64
 	tx.Query(func(row db.Row) error {
-		var event int64
-		err := row.Scan(&event)
+		var request, event int64
+		err := row.Scan(&request, &event)
 		if !slices.Contains(e.Events, event) {
 			unplanned = append(unplanned, event)
 		}
 		return err
-	}, `SELECT id FROM events WHERE request = ANY($1)`, e.Requests)
+	}, selectCarried, e.Requests)
 	err := tx.Flush()
 	return len(found) == want && len(unplanned) == 0, err
 }

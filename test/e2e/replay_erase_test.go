@@ -139,6 +139,9 @@ func TestEraseLeavesTheRestOfABatch(t *testing.T) {
 		r.finish("replay", "--current-rules", "--include-delivered")
 		require.ElementsMatch(t, []string{`["e2","north"]`, `["e3",null]`}, hitBodies(r.a.Hits()[2:]))
 		require.Equal(t, replay.Counts{replay.ErasedEvents: 1, replay.ErasedRequests: 1}, r.finish("erase", "e2").Counts)
+
+		r.finish("erase", r.shop(`{"events":[{"id":"e4"},{"id":"e5"}]}`))
+		require.Equal(t, replay.Counts{replay.LeftErased: 1}, r.finish("erase", "e4").Counts, "a batch that is erased has no rest")
 	})
 }
 
