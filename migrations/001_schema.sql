@@ -89,6 +89,7 @@ CREATE INDEX deliveries_by_destination ON deliveries (destination, id);
 CREATE INDEX deliveries_not_delivered ON deliveries (status, id) WHERE status <> 'delivered';
 CREATE INDEX deliveries_queue ON deliveries (destination, stage, due_at, id) WHERE stage > 0;
 CREATE INDEX deliveries_blocked ON deliveries (order_key, event, id) WHERE stage = 3;
+CREATE INDEX deliveries_by_cause ON deliveries (unevaluated, destination, rule, reason, id) WHERE status = 'failed';
 CREATE INDEX deliveries_versioned ON deliveries (order_key) WHERE version <> '';
 
 -- What a transform, a split or `request` made of a delivery.
@@ -227,3 +228,9 @@ CREATE TABLE replay_items (
     attempts bigint NOT NULL,
     PRIMARY KEY (replay, delivery)
 ) /* sqlite: WITHOUT ROWID */;
+
+-- The dashboard's sessions and unused links.
+CREATE TABLE sign_ins (
+    hash       bytea PRIMARY KEY, -- of the secret, keyed by the admin token
+    expires_at bigint NOT NULL
+);

@@ -36,6 +36,8 @@ type Action struct {
 	Filter history.Filter `json:"filter,omitzero"`
 	// Reason picks the failed deliveries whose stored reason is exactly this.
 	Reason string `json:"reason,omitempty"`
+	// InRule picks the failed deliveries whose rule failed in jq.
+	InRule bool `json:"in_rule,omitempty"`
 
 	Failed           bool `json:"failed,omitempty"`
 	Pending          bool `json:"pending,omitempty"`
@@ -73,9 +75,9 @@ func (a *Action) Check() error {
 			"--rejected, --current-rules, --include-delivered and --new-key are for a replay"},
 		{byID && (f.Type != "" || f.Where != "" || !f.Since.IsZero() || !f.Until.IsZero()), "IDs cannot go with --type, --since, --until or --where"},
 		{f.Status != "" && (a.Failed || a.Pending || a.Rejected), "--status cannot go with --failed, --pending or --rejected"},
-		{a.Reason != "" && !slices.Equal(a.statuses(), []webhook.DeliveryStatus{webhook.Failed}), "--reason needs --failed, alone"},
+		{(a.Reason != "" || a.InRule) && !slices.Equal(a.statuses(), []webhook.DeliveryStatus{webhook.Failed}), "--reason needs --failed, alone"},
 
-		{a.Verb == Erase && (a.Failed || a.Pending || a.Reason != ""), "erase takes --status, not --failed, --pending or --reason"},
+		{a.Verb == Erase && (a.Failed || a.Pending || a.Reason != "" || a.InRule), "erase takes --status, not --failed, --pending or --reason"},
 		{a.Verb == Erase && !byID && f.IsZero(), "say what to erase: IDs, or at least one filter"},
 		{a.Verb == Erase && byID && cmp.Or(f.Rule, f.Destination, f.Status) != "", "erase takes whole events: with IDs, its only filter is --source"},
 		{a.Verb == Erase && f.Status != "" && len(a.lists()) == 0, fmt.Sprintf("nothing has the status %q along with these filters", f.Status)},
@@ -118,7 +120,7 @@ func (a *Action) statuses() (statuses []webhook.DeliveryStatus) {
 
 func (a *Action) takesStatus(d *webhook.Delivery) bool {
 	statuses := a.statuses()
-	return (statuses == nil || slices.Contains(statuses, d.Status)) && (a.Reason == "" || a.Reason == d.Reason)
+	return (statuses == nil || slices.Contains(statuses, d.Status)) && (a.Reason == "" || a.Reason == d.Reason) && (!a.InRule || d.Unevaluated)
 }
 
 func (a *Action) takesRoute(rule, destination string) bool {
@@ -193,5 +195,6 @@ func (a *Action) summary() string {
 		add(value != "", "--"+field.Name+" "+value)
 	}
 	add(a.Reason != "", "--reason …")
+	add(a.InRule, "(jq errors)")
 	return strings.Join(words, " ")
 }

@@ -46,11 +46,13 @@ const (
 )
 
 // cleanText makes outside text fit a text column, which on PostgreSQL takes neither NUL nor broken UTF-8.
+// It cuts last, since a reason must also fit an index entry there.
 func cleanText(text string, limit int) string {
+	text = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+	return text
 }
 
 func compress(body []byte) []byte {

@@ -1,0 +1,148 @@
+package history
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"relay/internal/db"
+	"relay/internal/store"
+)
+
+// A Period is a stretch of time up to now, cut into buckets.
+type Period struct {
+	Name string
+	// Step is the length of a bucket.
+	Step    time.Duration
+	buckets int
+	// span is the one of [store.TallySpans] that is read.
+	span time.Duration
+}
+
+// Periods are those that [Reader.Traffic] counts over.
+var Periods = []Period{
+	{"hour", time.Minute, 60, time.Minute},
+	{"day", time.Hour, 24, time.Hour},
+	{"week", 4 * time.Hour, 42, time.Hour},
+}
+
+// Traffic is what happened in a period. It lags by about a second.
+type Traffic struct {
+	// Buckets are oldest first, and the last is still filling.
+	Buckets []Bucket `json:"buckets"`
+	Total   Counts   `json:"total"`
+	// Sources, Rules and Destinations split Total by name, and leave out the idle.
+	Sources      map[string]*Counts `json:"sources"`
+	Rules        map[string]*Counts `json:"rules"`
+	Destinations map[string]*Counts `json:"destinations"`
+}
+
+// Bucket is a step of a period.
+type Bucket struct {
+	Start time.Time `json:"start"`
+	Counts
+}
+
+// Counts are of requests by status, of matches of rules, and of deliveries and attempts by how they ended.
+type Counts struct {
+	Accepted       int64   `json:"accepted"`
+	Duplicate      int64   `json:"duplicate"`
+	Rejected       int64   `json:"rejected"`
+	Matched        int64   `json:"matched"`
+	Delivered      int64   `json:"delivered"`
+	Failed         int64   `json:"failed"`
+	FailedAttempts int64   `json:"failed_attempts"`
+	Latency        Latency `json:"latency,omitempty"`
+}
+
+// Latency counts at N the deliveries that took under 2^N ms from commit to success, and at least half that.
+type Latency []int64
+
+// Quantile returns a time that this share of the deliveries stayed under, or 0 if there were none.
+func (l Latency) Quantile(share float64) time.Duration {
+	var total, passed int64
+	for _, count := range l {
+		total += count
+	}
+	for n, count := range l {
+		if passed += count; count > 0 && float64(passed) >= share*float64(total) {
+			return time.Millisecond << n
+		}
+	}
+	return 0
+}
+
+func (c *Counts) add(metric string, n int64) {
+	switch metric {
+	case store.MetricAccepted:
+		c.Accepted += n
+	case store.MetricDuplicate:
+		c.Duplicate += n
+	case store.MetricRejected:
+		c.Rejected += n
+	case store.MetricMatched:
+		c.Matched += n
+	case store.MetricDelivered:
+		c.Delivered += n
+	case store.MetricFailed:
+		c.Failed += n
+	case store.MetricAttemptFailed:
+		c.FailedAttempts += n
+	default:
+		if power, err := strconv.Atoi(strings.TrimPrefix(metric, store.MetricLatency)); err == nil {
+			c.Latency = append(c.Latency, make(Latency, max(0, power+1-len(c.Latency)))...)
+			c.Latency[power] += n
+		}
+	}
+}
+
+// Traffic counts over one of the [Periods]. It reads tallies, so its cost does not grow with the traffic.
+func (r *Reader) Traffic(ctx context.Context, period string) (Traffic, error) {
+	at := slices.IndexFunc(Periods, func(p Period) bool { return p.Name == period })
+	if at < 0 {
+		return Traffic{}, invalid("period must be hour, day or week")
+	}
+	p, q := Periods[at], r.inquire(ctx)
+	end := q.now.UTC().Truncate(p.Step).Add(p.Step)
+	first := end.Add(-time.Duration(p.buckets) * p.Step)
+	t := Traffic{Buckets: make([]Bucket, p.buckets), Sources: map[string]*Counts{}, Rules: map[string]*Counts{}, Destinations: map[string]*Counts{}}
+	for i := range t.Buckets {
+		t.Buckets[i].Start = first.Add(time.Duration(i) * p.Step)
+	}
+
+	var start time.Time
+	var metric, name string
+	var total int64
+	sum := func(by string, into any, add func()) error {
+		return db.Each(ctx, q.db, func(row db.Row) error {
+			err := row.Scan(into, &metric, &total)
+			if err == nil {
+				add()
+			}
+			return err
+		}, `SELECT `+by+`, metric, CAST(sum(total) AS bigint) FROM tallies WHERE span = $1 AND start >= $2 AND start < $3 GROUP BY 1, 2`,
+			int64(p.span.Seconds()), store.Micros(first), store.Micros(end))
+	}
+	if err := sum("start", store.TimeInto(&start), func() {
+		t.Buckets[start.Sub(first)/p.Step].add(metric, total)
+		t.Total.add(metric, total)
+	}); err != nil {
+		return Traffic{}, err
+	}
+	return t, sum("name", &name, func() { t.countsOf(metric, name).add(metric, total) })
+}
+
+func (t *Traffic) countsOf(metric, name string) *Counts {
+	named := t.Destinations
+	if strings.HasPrefix(metric, "request.") {
+		named = t.Sources
+	} else if metric == store.MetricMatched {
+		named = t.Rules
+	}
+	if named[name] == nil {
+		named[name] = &Counts{}
+	}
+	return named[name]
+}

@@ -1,0 +1,175 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"relay/internal/rules"
+	"relay/internal/ruletest"
+	"relay/internal/transform"
+	"relay/internal/webhook"
+)
+
+const (
+	maxTrialOutputs = 20
+	// The names of a new rule, and of its destination where the rules have none.
+	trialRule, trialDestination = "new-rule", "my-service"
+)
+
+// Trial is jq to try on a stored event. Nothing is stored or sent.
+type Trial struct {
+	// ID names an event, or a request or delivery of one.
+	ID string `json:"id"`
+	// Rule, if set, names the rule whose when and transform these stand in for.
+	Rule      string `json:"rule,omitempty"`
+	When      string `json:"when,omitempty"`
+	Transform string `json:"transform,omitempty"`
+}
+
+// TrialResult is what a [Trial] gives on the redacted payload.
+type TrialResult struct {
+	Matched bool `json:"matched"`
+	// Gave says what when gave, and is "" without one.
+	Gave string `json:"gave"`
+	// Problem is a fault in either program, or in running it.
+	Problem string `json:"problem"`
+	// Outputs are the first bodies that the transform gives, whether or not when matched.
+	Outputs     []Content `json:"outputs"`
+	MoreOutputs int       `json:"more_outputs"`
+	// Rule is YAML for the rules file.
+	Rule string `json:"rule"`
+	// Test is a file for `relay test`, which passes once the rules have Rule. Untested says why there is none.
+	Test     string `json:"test"`
+	Untested string `json:"untested"`
+}
+
+// Try runs a trial. A fault in its jq is part of the result, and no error.
+func (r *Reader) Try(ctx context.Context, trial Trial) (TrialResult, error) {
+	q, result := r.inquire(ctx), TrialResult{Outputs: []Content{}}
+	found, err := q.findWhole(trial.ID)
+	if err != nil {
+		return result, err
+	}
+	o, event, err := q.openEvent(found)
+	if err != nil {
+		return result, err
+	}
+	event.EventID, event.Type = hide(o.mask, event.EventID), hide(o.mask, event.Type)
+	rule, err := q.ruleToTry(trial.Rule, o.request.Source, event.Type)
+	if err != nil {
+		return result, err
+	}
+	if err := cmp.Or(compileInto(&rule.When, "when", trial.When), compileInto(&rule.Transform, "transform", trial.Transform)); err != nil {
+		result.Problem = err.Error()
+		return result, nil
+	}
+	if err := result.run(ctx, rule, o.subject(event), event.EventID); err != nil {
+		result.Problem = err.Error()
+		return result, ctx.Err()
+	}
+	if result.Rule, err = spellRule(rule, trial.Rule == ""); err != nil {
+		return result, err
+	}
+	test, err := q.testOf(rule, o, cmp.Or(event.Type, "an event"))
+	if result.Test = string(test); err != nil {
+		result.Untested = hideInReason(o.mask, err.Error())
+	}
+	return result, nil
+}
+
+// ruleToTry returns a copy of the named rule, or else a new rule for events of one type.
+func (q *inquiry) ruleToTry(name, source, eventType string) (*rules.Rule, error) {
+	if name != "" {
+		if rule := q.set.Rule(name); rule != nil {
+			return new(*rule), nil
+		}
+		return nil, notFound("the rules have no rule %q", name)
+	}
+	rule := &rules.Rule{Name: trialRule, Sources: []string{source}, IDField: rules.DefaultIDField, To: []string{trialDestination}}
+	for n := 2; q.set.Rule(rule.Name) != nil; n++ {
+		rule.Name = fmt.Sprintf("%s-%d", trialRule, n)
+	}
+	if eventType != "" {
+		rule.Events = []string{eventType}
+	}
+	if i := slices.IndexFunc(q.set.Rules, func(r *rules.Rule) bool { return slices.Contains(r.Sources, source) }); i >= 0 {
+		rule.To = q.set.Rules[i].To[:1]
+	}
+	return rule, nil
+}
+
+func compileInto(program **transform.Program, key, text string) (err error) {
+	*program = nil
+	if text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")); text == "" {
+		return nil
+	}
+	if *program, err = transform.Compile(text); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	return nil
+}
+
+func (t *TrialResult) run(ctx context.Context, rule *rules.Rule, in *transform.Input, eventID string) (err error) {
+	if t.Matched = true; rule.When != nil {
+		if t.Matched, t.Gave, err = rule.When.Judge(ctx, in); err != nil {
+			return fmt.Errorf("when: %w", err)
+		}
+	}
+	if rule.Transform == nil {
+		return nil
+	}
+	bodies, err := rule.Transform.Bodies(ctx, in, transform.Format{ContentType: rule.ContentType, IDField: rule.IDField, EventID: eventID})
+	if err != nil {
+		return fmt.Errorf("transform: %w", err)
+	}
+	t.MoreOutputs = max(0, len(bodies)-maxTrialOutputs)
+	for _, body := range bodies[:len(bodies)-t.MoreOutputs] {
+		t.Outputs = append(t.Outputs, Body{Data: body, ContentType: cmp.Or(rule.ContentType, transform.JSONType)}.preview())
+	}
+	return nil
+}
+
+// spellRule writes a whole new rule, or the keys that change in an old one.
+func spellRule(rule *rules.Rule, whole bool) (string, error) {
+	type spelling struct {
+		Name      string   `yaml:"name"`
+		Source    string   `yaml:"source,omitempty"`
+		Events    []string `yaml:"events,omitempty,flow"`
+		When      string   `yaml:"when,omitempty"`
+		Transform string   `yaml:"transform,omitempty"`
+		To        string   `yaml:"to,omitempty"`
+	}
+	keys, ending := spelling{Name: rule.Name, When: rule.When.String(), Transform: rule.Transform.String()}, "  # Its other keys stay as they are.\n"
+	if whole {
+		keys.Source, keys.Events, keys.To, ending = rule.Sources[0], rule.Events, rule.To[0], ""
+	}
+	text, err := yaml.Dump([]spelling{keys}, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
+	return string(text) + ending, err
+}
+
+// testOf exports a request under today's rules for its source, with tried among them.
+func (q *inquiry) testOf(tried *rules.Rule, o *opened, subject string) ([]byte, error) {
+	source := q.set.Sources[o.request.Source]
+	if source == nil || source.Provider == nil {
+		return nil, fmt.Errorf("a test needs a source of the rules file, and %s is not one", o.request.Source)
+	}
+	var all []*rules.Rule
+	for _, rule := range q.set.Rules {
+		if rule.Name == tried.Name {
+			all = append(all, tried)
+		} else if slices.Contains(rule.Sources, source.Name) {
+			all = append(all, rule)
+		}
+	}
+	if q.set.Rule(tried.Name) == nil {
+		all = append(all, tried)
+	}
+	set := rules.NewSet([]*rules.Source{source}, slices.Collect(maps.Values(q.set.Destinations)), all)
+	return ruletest.Export(q.ctx, set, tried.Name+" on "+strings.ToValidUTF8(subject, webhook.Hidden), o.request, o.payload)
+}
