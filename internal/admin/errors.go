@@ -25,15 +25,23 @@ func refuse(status int, format string, args ...any) error {
 	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
-func (a *api) writeError(w http.ResponseWriter, r *http.Request, err error) {
-	answer := &Error{Status: http.StatusInternalServerError, Message: err.Error()}
+// StatusOf returns the HTTP status that a handler's error stands for.
+func StatusOf(err error) int {
+	var refusal *Error
 	switch {
-	case errors.As(err, &answer):
+	case errors.As(err, &refusal):
+		return refusal.Status
 	case errors.As(err, new(history.InvalidError)), errors.As(err, new(replay.InvalidError)):
-		answer.Status = http.StatusBadRequest
+		return http.StatusBadRequest
 	case errors.As(err, new(history.NotFoundError)), errors.As(err, new(replay.NotFoundError)):
-		answer.Status = http.StatusNotFound
-	case r.Context().Err() == nil:
+		return http.StatusNotFound
+	}
+	return http.StatusInternalServerError
+}
+
+func (a *api) writeError(w http.ResponseWriter, r *http.Request, err error) {
+	answer := &Error{Status: StatusOf(err), Message: err.Error()}
+	if answer.Status == http.StatusInternalServerError && r.Context().Err() == nil {
 		a.Logger.Error("API call failed", "route", r.Pattern, "error", err)
 	}
 	_ = writeJSON(w, answer.Status, answer) // an Error always marshals

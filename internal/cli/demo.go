@@ -12,15 +12,19 @@ import (
 func init() { commands = append(commands, newDemoCommand) }
 
 func newDemoCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:     "demo",
 		GroupID: groupRun,
 		Short:   "Watch a webhook be verified, stored, transformed, retried and delivered",
-		Long:    "Run the real server on a scratch database, with a sample provider and a flaky service, all on loopback.",
-		Example: "  relay demo",
+		Long: `Run the real server on a scratch database, with sample providers and flaky services, all on loopback.
+
+On a terminal it goes on after the tour, and fills the dashboard with traffic until Ctrl-C.`,
+		Example: "  relay demo\n  relay demo --stay=false",
 		Args:    cobra.NoArgs,
 		RunE:    runDemo,
 	}
+	command.Flags().Bool("stay", false, "go on after the tour, with the dashboard (default: on a terminal)")
+	return command
 }
 
 func runDemo(command *cobra.Command, _ []string) (err error) {
@@ -33,6 +37,12 @@ func runDemo(command *cobra.Command, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprint(command.OutOrStdout(), outlineStory(story))
-	return err
+	stay := printsToTerminal(command)
+	if command.Flags().Changed("stay") {
+		stay, _ = command.Flags().GetBool("stay")
+	}
+	if _, err = fmt.Fprint(command.OutOrStdout(), outlineStory(story)); err != nil || !stay {
+		return err
+	}
+	return running.Stay(command.Context(), command.OutOrStdout())
 }

@@ -1,5 +1,5 @@
-// Package demo runs the real server on a scratch database, between a sample
-// provider and a flaky service, all on loopback.
+// Package demo runs the real server on a scratch database, between sample
+// providers and flaky services, all on loopback.
 package demo
 
 import (
@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"relay/internal/admin/client"
@@ -49,7 +50,9 @@ func (d *Demo) start(ctx context.Context, version string) (err error) {
 	if d.services, err = startServices(); err != nil {
 		return err
 	}
-	for name, text := range map[string]string{"rules.yaml": rulesFile, "stripe.secret": "whsec_" + rand.Text(), "services.url": d.services.url} {
+	for name, text := range map[string]string{
+		"rules.yaml": strings.ReplaceAll(rulesFile, "http://services", d.services.url), "demo.secret": "whsec_" + rand.Text(),
+	} {
 		if err := os.WriteFile(filepath.Join(d.Dir, name), []byte(text), 0o600); err != nil {
 			return err
 		}

@@ -1,11 +1,27 @@
 sources:
   stripe:
     provider: stripe
-    secret: ${file:stripe.secret}
+    secret: ${file:demo.secret}
+    redact: [.data.object.customer_email]
+  github:
+    provider: github
+    secret: ${file:demo.secret}
+  shopify:
+    provider: shopify
+    secret: ${file:demo.secret}
 
 destinations:
   billing:
-    url: ${file:services.url}/billing
+    url: http://services/billing
+  crm: # flaky
+    url: http://services/crm
+    no_retry: [410, 422]
+  deploys:
+    url: http://services/deploys
+  warehouse: # down
+    url: http://services/warehouse
+  chat:
+    url: http://services/chat
 
 rules:
   - name: paid-invoices
@@ -16,3 +32,30 @@ rules:
     to: billing
     backoff: [1s, 2s] # the default is 60s, 5m, 25m, 2h
     retries: 4
+  - name: subscriptions
+    source: stripe
+    events: ["customer.subscription.*"]
+    # This fails on a subscription without a plan.
+    transform: '{customer: .data.object.customer, plan: (.data.object.plan.nickname | ascii_downcase)}'
+    to: crm
+    backoff: [2s, 10s]
+    retries: 2
+  - name: deploy-main
+    source: github
+    events: [push]
+    when: .ref == "refs/heads/main"
+    transform: '{repository: .repository.full_name, commit: .after}'
+    to: deploys
+  - name: pull-requests
+    source: github
+    events: [pull_request]
+    transform: '{text: "\(.sender.login) \(.action) #\(.number): \(.pull_request.title)"}'
+    to: chat
+  - name: orders
+    source: shopify
+    events: [orders/create]
+    to: [warehouse, billing]
+  - name: alerts
+    source: relay
+    transform: '{text}'
+    to: chat

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"time"
@@ -32,16 +33,23 @@ func startServices() (*services, error) {
 		calls:  make(chan call, 8),
 	}
 	mux.HandleFunc("/billing", s.billing)
+	mux.Handle("/deploys", answering(40*time.Millisecond))
+	mux.Handle("/chat", answering(10*time.Millisecond))
+	mux.Handle("/crm", answering(120*time.Millisecond,
+		mishap{0.05, http.StatusUnprocessableEntity, `{"error":"unknown_plan","message":"no plan is called team-2019"}`},
+		mishap{0.02, http.StatusGone, `{"error":"contact_deleted"}`},
+		mishap{0.30, http.StatusInternalServerError, `{"error":"deadlock detected"}`}))
+	mux.Handle("/warehouse", answering(0, mishap{1, http.StatusServiceUnavailable, "<h1>503 Service Unavailable</h1>"}))
 	go s.server.Serve(listener) //nolint:errcheck // it ends when the demo closes it
 	return s, nil
 }
 
-// billing refuses the first two attempts of every delivery.
+// billing refuses the first two attempts of the tour's delivery.
 func (s *services) billing(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	got := call{key: r.Header.Get("Idempotency-Key"), attempt: r.Header.Get("Relay-Attempt"), body: string(body), status: http.StatusOK}
 	answer := "booked"
-	if got.attempt == "1" || got.attempt == "2" {
+	if r.Header.Get("Relay-Event-Id") == tourEventID && (got.attempt == "1" || got.attempt == "2") {
 		got.status, answer = http.StatusInternalServerError, "the ledger is locked"
 	}
 	w.WriteHeader(got.status)
@@ -49,5 +57,27 @@ func (s *services) billing(w http.ResponseWriter, r *http.Request) {
 	select {
 	case s.calls <- got:
 	default:
+	}
+}
+
+// A mishap is an answer that a service gives to a share of its calls.
+type mishap struct {
+	share  float64
+	status int
+	body   string
+}
+
+// answering plays a service that takes about delay, and succeeds but for its mishaps.
+func answering(delay time.Duration, mishaps ...mishap) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(time.Duration(rand.ExpFloat64() * float64(delay)))
+		luck := rand.Float64()
+		for _, m := range mishaps {
+			if luck -= m.share; luck < 0 {
+				http.Error(w, m.body, m.status)
+				return
+			}
+		}
+		_, _ = io.WriteString(w, `{"ok":true}`)
 	}
 }

@@ -26,7 +26,7 @@ func (d *Demo) Tour(ctx context.Context, out io.Writer) (history.Story, error) {
 	defer cancel()
 	fmt.Fprintf(out, "The relay is running at %s, with the rules in %s.\n", d.Server.URL, d.Dir)
 
-	genuine, err := d.sign("stripe", tourEvent)
+	genuine, err := d.sign("stripe", "", "", tourEvent)
 	if err != nil {
 		return history.Story{}, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"relay/internal/admin"
 	"relay/internal/admin/token"
+	"relay/internal/dashboard"
 )
 
 func (s *Server) establishToken() (err error) {
@@ -28,6 +29,8 @@ func (s *Server) serveAdmin(listener net.Listener) {
 	mux.Handle("GET /healthz", s.health)
 	mux.Handle("GET /readyz", s.health)
 	mux.Handle("GET /metrics", s.metrics)
-	mux.Handle(admin.Prefix+"/", admin.New(admin.Config{Token: s.AdminToken, Store: s.store, Rules: s.rules, Replay: s.replay, Logger: s.config.Logger, PublicURL: s.publicURL()}))
+	config := admin.Config{Token: s.AdminToken, Store: s.store, Rules: s.rules, Replay: s.replay, Logger: s.config.Logger, PublicURL: s.publicURL()}
+	mux.Handle(admin.Prefix+"/", admin.New(config))
+	mux.Handle("/", dashboard.New(config))
 	s.serve(listener, time.Second, &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute})
 }

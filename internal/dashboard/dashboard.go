@@ -1,0 +1,91 @@
+// Package dashboard serves the pages on the admin address. Each is a short
+// handler and a template, over the same history and replay code as the API.
+package dashboard
+
+import (
+	"embed"
+	"net/http"
+
+	"relay/internal/admin"
+	"relay/internal/history"
+)
+
+//go:embed static templates
+var files embed.FS
+
+// maxForm is the most that a form may post.
+const maxForm = 64 << 10
+
+var securityHeaders = map[string]string{
+	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+	"Cache-Control":                "no-store",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	"Referrer-Policy":              "same-origin",
+	"X-Content-Type-Options":       "nosniff",
+	"X-Frame-Options":              "DENY",
+}
+
+type dashboard struct {
+	admin.Config
+	api     admin.Handlers
+	history *history.Reader
+}
+
+// New returns the dashboard's handler, to be mounted at "/".
+func New(config admin.Config) http.Handler {
+	d := &dashboard{config, admin.NewHandlers(config), history.New(config.Store, config.Rules)}
+
+	private := http.NewServeMux()
+	for pattern, handler := range map[string]http.Handler{
+		"GET /{$}":        d.page(d.overview),
+		"GET /requests":   d.page(d.requests),
+		"GET /events":     d.page(d.events),
+		"GET /deliveries": d.page(d.deliveries),
+		"GET /failures":   d.page(d.failures),
+		"GET /status":     d.page(d.status),
+		"GET /catches":    d.page(d.catches),
+		"GET /show":       d.page(d.story),
+		"GET /compare":    d.page(d.compare),
+		"GET /playground": d.page(d.playground),
+		"GET /preview":    d.page(d.preview),
+		"GET /jobs/{id}":  d.page(d.job),
+		"/":               d.page(noSuchPage),
+
+		"GET /body": d.text(d.body),
+		"GET /curl": d.text(d.curl),
+
+		"GET /search":                      d.redirect(search),
+		"POST /jobs":                       d.redirect(d.startJob),
+		"POST /jobs/{id}/cancel":           d.redirect(d.cancelJob),
+		"POST /catches":                    d.redirect(d.createCatch),
+		"POST /catches/{name}/delete":      d.redirect(d.deleteCatch),
+		"POST /destinations/{name}/pause":  d.redirect(d.pausing(true)),
+		"POST /destinations/{name}/resume": d.redirect(d.pausing(false)),
+		"POST /sign-out":                   http.HandlerFunc(d.signOut),
+	} {
+		private.Handle(pattern, handler)
+	}
+
+	public := http.NewServeMux()
+	public.Handle("/", d.signedIn(private))
+	public.HandleFunc("GET "+admin.SignInPath, d.signInPage)
+	public.HandleFunc("POST "+admin.SignInPath, d.signIn)
+	public.HandleFunc("GET /static/{version}/{file}", serveStatic)
+
+	protected := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(public, maxForm))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for name, value := range securityHeaders {
+			w.Header().Set(name, value)
+		}
+		protected.ServeHTTP(w, r)
+	})
+}
+
+func noSuchPage(*http.Request) (view, error) {
+	return view{}, &admin.Error{Status: http.StatusNotFound, Message: "there is no such page"}
+}
+
+func badRequest(message string) error {
+	return &admin.Error{Status: http.StatusBadRequest, Message: message}
+}
