@@ -22,20 +22,20 @@ const (
 				4096 + coalesce(length(e.item), 0) + coalesce(CAST(sum(4096 * (1 + d.attempts) +
 					CASE WHEN d.shaped THEN (SELECT size FROM shapes WHERE delivery = d.id) ELSE 0 END) AS bigint), 0) END
 			FROM deliveries d WHERE d.event = e.id)
-		FROM events e WHERE e.id > $1 AND e.id <= $2 ORDER BY e.id LIMIT 320`
+		FROM events e WHERE e.id > $1 AND e.id <= $2 ORDER BY e.id`
 	requestIsBare = `(SELECT 1 FROM events WHERE request = requests.id LIMIT 1) IS NULL`
 	findRequests  = `
 		SELECT id, CASE WHEN ` + requestIsBare + ` THEN 4096 + coalesce(length(body), 0) ELSE -1 END
-		FROM requests WHERE id > $1 AND id <= $2 ORDER BY id LIMIT 640`
+		FROM requests WHERE id > $1 AND id <= $2 ORDER BY id`
 )
 
 // sweepHistory removes the finished events behind after, up to until, and then the requests that have no event.
 func (s *Sweeper) sweepHistory(ctx context.Context, after, until webhook.ID) (kept int, err error) {
-	events := walk[int64]{find: findEvents, args: []any{int64(until)}, remove: removeEvents, deadline: arrivalTime}
+	events := walk[int64]{find: findEvents, rows: 320, args: []any{int64(until)}, remove: removeEvents, deadline: arrivalTime}
 	if kept, err = events.run(ctx, s.Store, int64(after)); err != nil {
 		return kept, err
 	}
-	requests := walk[int64]{find: findRequests, args: []any{int64(until - batchSpread)}, remove: removeRequests, deadline: arrivalTime}
+	requests := walk[int64]{find: findRequests, rows: 640, args: []any{int64(until - batchSpread)}, remove: removeRequests, deadline: arrivalTime}
 	keptRequests, err := requests.run(ctx, s.Store, int64(after-batchSpread))
 	return kept + keptRequests, err
 }

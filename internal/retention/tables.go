@@ -22,7 +22,8 @@ const replaysKept = time.Hour
 func expiring[Key any](table, key, condition string, now time.Time) walk[Key] {
 	remove := fmt.Sprintf(`DELETE FROM %[1]s WHERE %[2]s > $1 AND %[2]s <= $3 AND %[3]s`, table, key, condition)
 	return walk[Key]{
-		find: fmt.Sprintf(`SELECT %[2]s, CASE WHEN %[3]s THEN 0 ELSE -1 END FROM %[1]s WHERE %[2]s > $1 ORDER BY %[2]s LIMIT 2000`, table, key, condition),
+		find: fmt.Sprintf(`SELECT %[2]s, CASE WHEN %[3]s THEN 0 ELSE -1 END FROM %[1]s WHERE %[2]s > $1 ORDER BY %[2]s`, table, key, condition),
+		rows: 2000,
 		args: []any{store.Micros(now)},
 		remove: func(tx *store.Tx, found window[Key]) error {
 			tx.Exec(remove, found.after, store.Micros(tx.Now), found.last)
@@ -49,7 +50,8 @@ func (s *Sweeper) sweepRulesets(ctx context.Context, front webhook.ID) (int, err
 	unusedSince := store.Micros(front.Time().Add(-2 * store.RulesetRefresh))
 	return walk[int64]{
 		find: `SELECT id, CASE WHEN (SELECT 1 FROM events WHERE id <= $3 AND ruleset = rulesets.id LIMIT 1) IS NULL THEN length(conditions) ELSE -1 END
-			FROM rulesets WHERE id > $1 AND used_at < $2 ORDER BY id LIMIT 16`,
+			FROM rulesets WHERE id > $1 AND used_at < $2 ORDER BY id`,
+		rows: 16,
 		args: []any{unusedSince, int64(front)},
 		remove: func(tx *store.Tx, found window[int64]) error {
 			tx.Exec(`DELETE FROM rulesets WHERE id = ANY($1) AND used_at < $2`, found.removable, unusedSince)
@@ -62,7 +64,8 @@ func (s *Sweeper) sweepTallies(ctx context.Context, now time.Time) error {
 	for span, kept := range talliesKept {
 		seconds := int64(span.Seconds())
 		if _, err := (walk[int64]{
-			find: `SELECT start, 0 FROM tallies WHERE span = $2 AND start > $1 AND start < $3 ORDER BY start LIMIT 1000`,
+			find: `SELECT start, 0 FROM tallies WHERE span = $2 AND start > $1 AND start < $3 ORDER BY start`,
+			rows: 1000,
 			args: []any{seconds, store.Micros(now.Add(-kept))},
 			remove: func(tx *store.Tx, found window[int64]) error {
 				tx.Exec(`DELETE FROM tallies WHERE span = $1 AND start > $2 AND start <= $3`, seconds, found.after, found.last)
@@ -77,7 +80,8 @@ func (s *Sweeper) sweepTallies(ctx context.Context, now time.Time) error {
 
 func (s *Sweeper) sweepReplays(ctx context.Context, now time.Time) (int, error) {
 	return walk[int64]{
-		find: `SELECT id, CASE WHEN finished_at BETWEEN 1 AND $2 THEN 4096 ELSE -1 END FROM replays WHERE id > $1 ORDER BY id LIMIT 1000`,
+		find: `SELECT id, CASE WHEN finished_at BETWEEN 1 AND $2 THEN 4096 ELSE -1 END FROM replays WHERE id > $1 ORDER BY id`,
+		rows: 1000,
 		args: []any{store.Micros(now.Add(-max(s.Keep, replaysKept)))},
 		remove: func(tx *store.Tx, found window[int64]) error {
 			tx.Exec(`DELETE FROM replay_items WHERE replay = ANY($1)`, found.removable)

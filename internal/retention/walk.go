@@ -2,6 +2,7 @@ package retention
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"relay/internal/db"
@@ -11,6 +12,9 @@ import (
 const (
 	// stepWeight bounds what one transaction removes. A row weighs 4096, and its body its size.
 	stepWeight = 4 << 20
+	// maxStride is how many steps in one a sweep takes while it is falling behind,
+	// as it does when each must wait for a transaction full of arrivals.
+	maxStride = 4
 	// restFactor is how many times as long as a step took the sweep then leaves the committer alone.
 	restFactor = 9
 	// readTimeout frees a sweep whose connection has gone silent.
@@ -22,6 +26,8 @@ const (
 type walk[Key any] struct {
 	// find selects the next rows after the key $1: each one's key, and its weight or -1 to keep it.
 	find string
+	// rows is the LIMIT of one step.
+	rows int
 	// args are those of find from $2 on.
 	args []any
 	// remove must check again: the rows may have changed since they were found.
@@ -39,9 +45,9 @@ type window[Key any] struct {
 
 // run walks from after to the end, and returns how many rows stayed.
 func (w walk[Key]) run(ctx context.Context, s *store.Store, after Key) (kept int, err error) {
-	for {
+	for stride := 1; ; {
 		began := time.Now()
-		found, err := w.next(ctx, s, after)
+		found, err := w.next(ctx, s, after, stride)
 		if err != nil || found.kept+len(found.removable) == 0 {
 			return kept, err
 		}
@@ -63,17 +69,22 @@ func (w walk[Key]) run(ctx context.Context, s *store.Store, after Key) (kept int
 				rest = min(rest, w.deadline(found)-time.Since(began))
 			}
 		}
+		if rest < 0 {
+			stride = min(2*stride, maxStride)
+		} else {
+			stride = max(stride/2, 1)
+		}
 		sleep(ctx, rest)
 	}
 }
 
-func (w walk[Key]) next(ctx context.Context, s *store.Store, after Key) (window[Key], error) {
+func (w walk[Key]) next(ctx context.Context, s *store.Store, after Key, stride int) (window[Key], error) {
 	found := window[Key]{after: after}
 	var total int64
 	err := read(ctx, s, func(row db.Row) error {
 		var key Key
 		var weight int64
-		if err := row.Scan(&key, &weight); err != nil || total >= stepWeight {
+		if err := row.Scan(&key, &weight); err != nil || total >= int64(stride)*stepWeight {
 			return err
 		}
 		if found.last = key; weight < 0 {
@@ -82,7 +93,7 @@ func (w walk[Key]) next(ctx context.Context, s *store.Store, after Key) (window[
 			found.removable, total = append(found.removable, key), total+weight
 		}
 		return nil
-	}, w.find, append([]any{after}, w.args...)...)
+	}, w.find+` LIMIT `+strconv.Itoa(stride*w.rows), append([]any{after}, w.args...)...)
 	return found, err
 }
 
