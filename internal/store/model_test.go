@@ -1,11 +1,13 @@
 package store_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -209,13 +211,15 @@ func runModel(t *testing.T, dsn string, seed uint64) {
 func randomDeliveries(dice *rand.Rand, destination string) []webhook.Planned {
 	key, version := fmt.Sprint(dice.IntN(4)), fmt.Sprint(1+dice.IntN(50))
 	planned := to(destination, nil)
-	switch kind := dice.IntN(5); kind {
+	switch kind := dice.IntN(6); kind {
 	case 0, 1:
 		planned.Rule, planned.Order = "ordered", &webhook.Order{Key: key}
 	case 2:
 		planned.Rule, planned.Order = "versioned", &webhook.Order{Key: key, Version: version}
 	case 3:
 		planned.Rule, planned.Order = "debounced", &webhook.Order{Key: key, Version: version, Debounce: 20 * time.Millisecond}
+	case 4:
+		planned.Rule, planned.Order = "edited", &webhook.Order{Key: "k", Debounce: time.Duration(dice.IntN(2)) * 20 * time.Millisecond}
 	}
 	if dice.IntN(5) == 0 {
 		return []webhook.Planned{planned, planned}
@@ -227,7 +231,8 @@ func (m *model) checkEnd(n *node) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	failed, statuses := map[string]int64{}, map[webhook.DeliveryStatus]int{}
-	for _, d := range n.all() {
+	all := n.all()
+	for _, d := range all {
 		statuses[d.Status]++
 		require.Equal(m.t, m.answered[d.ID], d.Attempts, "every answered attempt is recorded, and no other")
 		switch d.Status {
@@ -237,7 +242,8 @@ func (m *model) checkEnd(n *node) {
 			require.Equal(m.t, modelRetries+1, d.Tries)
 			failed[d.Destination]++
 		case webhook.Skipped:
-			require.NotEmpty(m.t, d.Version, "only a stale or debounced delivery is skipped")
+			require.True(m.t, d.Version != "" || d.Debounce > 0, "only a stale or debounced delivery is skipped")
+			require.True(m.t, slices.ContainsFunc(all, func(other webhook.Delivery) bool { return supersedes(other, d) }), "the newest was skipped")
 		default:
 			require.Equal(m.t, webhook.Discarded, d.Status)
 		}
@@ -249,4 +255,10 @@ func (m *model) checkEnd(n *node) {
 		require.Equal(m.t, [3]int64{0, 0, failed[name]}, [3]int64{state.Pending, state.Running, state.Failed})
 	}
 	require.Zero(m.t, n.count("order_keys WHERE head <> 0"))
+}
+
+// supersedes relies on the model's versions being whole numbers, of which the longer is the greater.
+func supersedes(a, b webhook.Delivery) bool {
+	return a.OrderKey == b.OrderKey &&
+		cmp.Or(cmp.Compare(len(a.Version), len(b.Version)), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Event, b.Event)) > 0
 }

@@ -15,6 +15,7 @@ import (
 // orderKey is the line of deliveries that share a rule, a destination and an
 // order.key. Only its head is ever ready or running: the rest are blocked.
 type orderKey struct {
+	name string
 	orderKeyRow
 	stored orderKeyRow
 	loaded bool
@@ -45,13 +46,6 @@ var (
 	selectOrderKeys = `SELECT ` + db.ColumnNames("", orderKeyColumns) + ` FROM order_keys WHERE key = ANY($1)`
 )
 
-const (
-	// debounceLimit is how many times its debounce a busy key waits at most.
-	debounceLimit = 10
-	// maxDebounced bounds the deliveries of one key that a transaction compares.
-	maxDebounced = 10_000
-)
-
 func hashOrderKey(rule, destination, key string) string {
 	sum := sha256.Sum256([]byte(rule + "\x00" + destination + "\x00" + key))
 	return base64.RawURLEncoding.EncodeToString(sum[:18])
@@ -60,7 +54,7 @@ func hashOrderKey(rule, destination, key string) string {
 func (tx *Tx) key(name string) *orderKey {
 	key := tx.keys[name]
 	if key == nil {
-		key = &orderKey{}
+		key = &orderKey{name: name}
 		tx.keys[name] = key
 	}
 	return key
@@ -121,7 +115,7 @@ func (tx *Tx) settleKeys() error {
 	}
 	var unsettled []*orderKey
 	var heads []webhook.ID
-	for name, key := range tx.keys {
+	for _, key := range tx.keys {
 		if !key.unsettled {
 			continue
 		}
@@ -129,7 +123,9 @@ func (tx *Tx) settleKeys() error {
 		if key.head != 0 {
 			heads = append(heads, key.head)
 		}
-		tx.loadBlocked(name, key)
+		if head := tx.deliveries[key.head]; head != nil && (head.Stage == webhook.Done || head.Stage == webhook.Blocked) {
+			tx.loadBlocked(key, 1)
+		}
 	}
 	if len(unsettled) == 0 {
 		return nil
@@ -139,39 +135,38 @@ func (tx *Tx) settleKeys() error {
 		return err
 	}
 	for _, key := range unsettled {
+		if key.blockedFrom != 0 && key.mayBeSuperseded() {
+			tx.loadBlocked(key, maxDebounced)
+		}
+	}
+	if err := tx.Flush(); err != nil {
+		return err
+	}
+	for _, key := range unsettled {
 		tx.settle(key)
 	}
 	return nil
 }
 
-// loadBlocked queues a query for as many of a key's blocked deliveries as settle needs to see.
-func (tx *Tx) loadBlocked(name string, key *orderKey) {
-	head := tx.deliveries[key.head]
-	turnIsFree := head != nil && (head.Stage == webhook.Done || head.Stage == webhook.Blocked)
-	limit := 1
+// loadBlocked queues a query for the next blocked deliveries of a key, and raises blockedFrom to what is left unseen.
+func (tx *Tx) loadBlocked(key *orderKey, limit int) {
+	from, seen := key.blockedFrom, 0
+	if from == 0 {
+		return
+	}
+	// Those that are tracked already must not use up the limit.
 	for _, d := range key.members {
 		if d.stored.Stage == webhook.Blocked {
 			limit++
 		}
-	}
-	if slices.ContainsFunc(key.members, debounced) {
-		limit = maxDebounced
-	} else if !turnIsFree {
-		return
-	}
-	from, seen := key.blockedFrom, 0
-	if from == 0 {
-		return
 	}
 	key.blockedFrom = 0
 	tx.load(func(d *Delivery) {
 		if seen++; seen == limit {
 			key.blockedFrom = d.Event
 		}
-	}, `WHERE order_key = $1 AND stage = 3 AND event >= $2 ORDER BY event, id LIMIT $3`, name, int64(from), int64(limit))
+	}, `WHERE order_key = $1 AND stage = 3 AND event >= $2 ORDER BY event, id LIMIT $3`, key.name, int64(from), int64(limit))
 }
-
-func debounced(d *Delivery) bool { return d.Debounce > 0 }
 
 func (k *orderKey) queued() []*Delivery {
 	return slices.DeleteFunc(slices.Clone(k.members), func(d *Delivery) bool { return d.Stage == webhook.Done })
@@ -205,28 +200,6 @@ func (tx *Tx) settle(key *orderKey) {
 	}
 	key.keepUntil = latest(key.keepUntil, key.claimedUntil)
 	key.unsettled, key.arrived = false, nil
-}
-
-// debounce skips all that a newer event supersedes, and after an arrival starts the quiet time again.
-func (tx *Tx) debounce(key *orderKey, line []*Delivery) {
-	line = slices.DeleteFunc(line, func(d *Delivery) bool { return d.Status != webhook.Pending })
-	if len(line) == 0 {
-		return
-	}
-	newest := slices.MaxFunc(line, func(a, b *Delivery) int { return compareAge(a, b.Version, b.Event) })
-	restart := key.arrived != nil && debounced(key.arrived)
-	if restart {
-		key.unsentSince = earliest(key.unsentSince, tx.Now)
-	}
-	for _, d := range line {
-		switch {
-		case d.Stage == webhook.Running || !debounced(d):
-		case d.Event != newest.Event:
-			tx.end(d, webhook.Skipped, "debounced: superseded by "+newest.Key())
-		case restart && d.Tries == 0:
-			d.DueAt = earliest(tx.Now.Add(d.Debounce), key.unsentSince.Add(debounceLimit*d.Debounce)).Truncate(time.Microsecond)
-		}
-	}
 }
 
 // takeTurn reports whether d may be attempted, and skips it if it is stale.

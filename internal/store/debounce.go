@@ -1,0 +1,57 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"relay/internal/webhook"
+)
+
+const (
+	// debounceLimit is how many times its debounce a busy key waits at most.
+	debounceLimit = 10
+	// maxDebounced bounds the deliveries of one key that a transaction compares.
+	maxDebounced = 10_000
+)
+
+func debounced(d *Delivery) bool { return d.Debounce > 0 }
+
+// mayBeSuperseded reports whether the first in line is debounced, and a later
+// event has joined the key. Only then is the rest of the line worth reading.
+func (k *orderKey) mayBeSuperseded() bool {
+	if !slices.ContainsFunc(k.members, debounced) {
+		return false
+	}
+	line := k.queued()
+	if len(line) == 0 {
+		return false
+	}
+	first, last := slices.MinFunc(line, byArrival), slices.MaxFunc(line, byArrival)
+	return debounced(first) && max(k.lastEvent, last.Event) > first.Event
+}
+
+// seesPast reports whether the line has been read beyond d. If not, d must stay,
+// or a later delivery could take the turn ahead of those that are unread.
+func (k *orderKey) seesPast(d *Delivery) bool { return k.blockedFrom == 0 || d.Event < k.blockedFrom }
+
+// debounce skips all that a newer event supersedes, and after an arrival starts the quiet time again.
+func (tx *Tx) debounce(key *orderKey, line []*Delivery) {
+	line = slices.DeleteFunc(line, func(d *Delivery) bool { return d.Status != webhook.Pending })
+	if len(line) == 0 {
+		return
+	}
+	newest := slices.MaxFunc(line, func(a, b *Delivery) int { return compareAge(a, b.Version, b.Event) })
+	restart := key.arrived != nil && debounced(key.arrived)
+	if restart {
+		key.unsentSince = earliest(key.unsentSince, tx.Now)
+	}
+	for _, d := range line {
+		switch {
+		case d.Stage == webhook.Running || !debounced(d):
+		case d.Event != newest.Event && key.seesPast(d):
+			tx.end(d, webhook.Skipped, "debounced: superseded by "+newest.Key())
+		case restart && d.Tries == 0:
+			d.DueAt = earliest(tx.Now.Add(d.Debounce), key.unsentSince.Add(debounceLimit*d.Debounce)).Truncate(time.Microsecond)
+		}
+	}
+}
