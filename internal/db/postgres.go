@@ -190,7 +190,7 @@ func (b *postgresBackend) begin(ctx context.Context) (session, error) {
 		}
 		tx, err := b.writer.BeginTx(ctx, takeTurn)
 		if err == nil {
-			return &postgresSession{ctx: ctx, tx: tx, backend: b}, nil
+			return &postgresSession{ctx: ctx, tx: tx, backend: b, first: !kept}, nil
 		}
 		b.dropWriter()
 		if !kept || ctx.Err() != nil {

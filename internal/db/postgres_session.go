@@ -13,7 +13,11 @@ type postgresSession struct {
 	tx        pgx.Tx
 	backend   *postgresBackend
 	committed bool
+	// first says that no transaction came before on this connection.
+	first bool
 }
+
+func (s *postgresSession) reconnected() bool { return s.first }
 
 func (s *postgresSession) run(statements []statement) error {
 	batch := pgx.Batch{}

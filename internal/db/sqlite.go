@@ -158,6 +158,8 @@ func (s sqliteSession) commit(statements []statement) error {
 
 func (s sqliteSession) rollback() { _ = s.tx.Rollback() }
 
+func (sqliteSession) reconnected() bool { return false }
+
 func classifySQLite(err error) error {
 	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
 		switch failure.Code() & 0xff {

@@ -29,6 +29,7 @@ type session interface {
 	// commit runs statements first, in the same round trip.
 	commit(statements []statement) error
 	rollback()
+	reconnected() bool
 }
 
 // Tx is a write transaction. Only one is open at a time, across all nodes.
@@ -49,6 +50,10 @@ func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 	}
 	return &Tx{session: session}, nil
 }
+
+// Reconnected reports whether this is the first transaction on a new connection to a server.
+// That may be a standby or a restored copy, which lacks some of what was committed before.
+func (tx *Tx) Reconnected() bool { return tx.session.reconnected() }
 
 // Exec queues a statement.
 func (tx *Tx) Exec(sql string, args ...any) { tx.Count(nil, sql, args...) }

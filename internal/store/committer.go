@@ -96,6 +96,9 @@ func (s *Store) commit(group []*change) (idle time.Duration, err error) {
 		return 0, err
 	}
 	defer inner.Rollback()
+	if inner.Reconnected() {
+		s.memory.forget()
+	}
 	tx, err := s.newTx(inner)
 	if err != nil {
 		return 0, err

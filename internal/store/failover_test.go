@@ -1,0 +1,44 @@
+package store_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/db"
+	"relay/internal/store"
+	"relay/internal/testenv"
+	"relay/internal/testenv/relaytest"
+)
+
+// A standby that takes over may lack the last commits, and a restored backup many.
+func TestADatabaseThatWentBackInTime(t *testing.T) {
+	t.Parallel()
+	var j journal
+	n := startNode(t, testenv.Postgres(t), nodeConfig{limits: oneDestination(store.Limits{Concurrency: 1}), attempt: j.accept})
+	exec := func(sql string) {
+		_, err := n.DB().Read.ExecContext(context.Background(), sql)
+		require.NoError(t, err)
+	}
+	n.pause("a", true)
+	n.receive(plan("1", to("a", nil)))
+	exec(`CREATE TABLE old_deliveries AS TABLE deliveries; CREATE TABLE old_destinations AS TABLE destinations`)
+	n.pause("a", false)
+	n.awaitIdle()
+
+	// The turn's number stays, as other nodes may have raised it again.
+	var writer string
+	require.NoError(t, n.Write(context.Background(), func(tx *store.Tx) error {
+		tx.Query(db.Into(&writer), `SELECT pg_backend_pid()::text`)
+		return nil
+	}))
+	exec(`DELETE FROM attempts;
+		DELETE FROM deliveries; INSERT INTO deliveries TABLE old_deliveries;
+		DELETE FROM destinations; INSERT INTO destinations TABLE old_destinations; UPDATE destinations SET paused = false`)
+	exec(`SELECT pg_terminate_backend(` + writer + `)`)
+
+	relaytest.Until(t, "the delivery that is pending again", func() bool { return len(j.seen()) == 2 })
+	n.awaitIdle()
+	require.Zero(t, n.state("a").Pending)
+}
