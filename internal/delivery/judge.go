@@ -51,3 +51,7 @@ func damaged(cause error) send.Result {
 		Problem:   fmt.Sprintf("not sent: the stored payload is damaged: %v", cause),
 	}}
 }
+
+func panicked() send.Result {
+	return send.Result{Attempt: webhook.Attempt{StartedAt: time.Now(), Problem: "the relay had a fault of its own: see its log"}}
+}

@@ -4,7 +4,9 @@ package delivery
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -67,6 +69,7 @@ func (w *Worker) Work(ctx context.Context, starts []db.Start) error {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, stopRecording) })()
 	deliver := func(parcel *store.Parcel) error {
 		outcome := w.attempt(ctx, parcel)
+		*parcel = store.Parcel{} // the job lasts as long as its slowest attempt
 		return w.persist(recording, func() error { return w.Store.Finish(recording, outcome) })
 	}
 
@@ -77,17 +80,28 @@ func (w *Worker) Work(ctx context.Context, starts []db.Start) error {
 	if len(parcels) > 0 {
 		err = deliver(&parcels[0])
 	}
-	if othersErr := others.Wait(); othersErr != nil {
-		return othersErr
+	if err = errors.Join(err, others.Wait()); err == nil && len(parcels) < len(starts) {
+		return errUnread
 	}
 	return err
 }
 
+// errUnread has the queue hand back the starts that gave no parcel. Nearly
+// always they no longer hold, but one that does would keep its slot for good.
+var errUnread = errors.New("some starts gave no parcel")
+
 // attempt returns an outcome without an Attempt when the delivery should just wait again.
-func (w *Worker) attempt(ctx context.Context, parcel *store.Parcel) *store.Outcome {
+func (w *Worker) attempt(ctx context.Context, parcel *store.Parcel) (outcome *store.Outcome) {
 	d := &parcel.Delivery
 	handBack := &store.Outcome{Start: db.Start{Delivery: d.ID, Generation: d.Generation}}
 	set := w.Rules()
+	// Otherwise one delivery could stop the relay again at every start.
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.Logger.Error("panic in an attempt", "delivery", d.Key(), "cause", cause, "stack", string(debug.Stack()))
+			outcome = w.judge(set, parcel, panicked())
+		}
+	}()
 	// During a rolling deploy, another node may know a destination that this one does not.
 	destination := set.Destinations[d.Destination]
 	if destination == nil || d.Status != webhook.Pending {
@@ -99,7 +113,6 @@ func (w *Worker) attempt(ctx context.Context, parcel *store.Parcel) *store.Outco
 			return handBack
 		}
 		defer budget.Release(weight)
-		defer func() { parcel.Request, parcel.Shape = nil, nil }() // the job may outlast this attempt
 		reading, cancel := context.WithTimeout(ctx, bodyTimeout)
 		defer cancel()
 		if holds, err := w.Store.LoadBody(reading, parcel); err != nil || !holds {

@@ -1,0 +1,144 @@
+package delivery
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/db"
+	"relay/internal/rules"
+	"relay/internal/send"
+	"relay/internal/store"
+	"relay/internal/testenv"
+	"relay/internal/testenv/relaytest"
+	"relay/internal/webhook"
+)
+
+// rig is a worker on a real store and queue. Its destination "quick" answers at once, and "hanging" never.
+type rig struct {
+	*Worker
+	t     *testing.T
+	queue *db.Queue
+}
+
+func newRig(t *testing.T, dsn string) *rig {
+	service := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, _ = io.Copy(io.Discard, r.Body); r.URL.Path == "/hanging" {
+			<-r.Context().Done()
+		}
+	}))
+	t.Cleanup(service.Close)
+	set, err := rules.Parse("rules.yaml", []byte(`
+sources:
+  source: {verify: none, id: none}
+destinations:
+  quick: {url: "`+service.URL+`/quick"}
+  hanging: {url: "`+service.URL+`/hanging", timeout: 5m}
+rules:
+  - {name: rule, source: source, to: [quick, hanging], retries: 1, backoff: [1ms]}
+`), rules.Options{})
+	require.NoError(t, err)
+
+	logger := slog.New(slog.DiscardHandler)
+	database, err := db.Open(t.Context(), dsn)
+	require.NoError(t, err)
+	queue, err := database.NewQueue(logger, time.Millisecond)
+	require.NoError(t, err)
+	s, err := store.Open(t.Context(), store.Config{
+		DB: database, Queue: queue, Logger: logger,
+		Limits: func(string) (store.Limits, bool) { return store.Limits{Concurrency: 1000}, true },
+	})
+	require.NoError(t, err)
+	r := &rig{&Worker{Store: s, Rules: func() *rules.Set { return set }, Sender: send.New(), Logger: logger}, t, queue}
+	t.Cleanup(func() {
+		s.Drain()
+		require.NoError(t, queue.Stop(context.Background()))
+		require.NoError(t, s.Close(context.Background()))
+		require.NoError(t, database.Close())
+		r.Sender.Close()
+	})
+	return r
+}
+
+func to(destination string, shape *webhook.Shape) webhook.Planned {
+	return webhook.Planned{Rule: "rule", Destination: destination, Status: webhook.Pending, Shape: shape}
+}
+
+func (r *rig) receive(body []byte, deliveries ...webhook.Planned) {
+	req := &webhook.Request{Source: "source", Status: webhook.Accepted, ReceivedAt: time.Now(), Method: http.MethodPost, Body: body}
+	plan := webhook.Plan{Event: webhook.Event{Source: "source", EventID: rand.Text()}, Deliveries: deliveries}
+	require.NoError(r.t, r.Store.Receive(r.t.Context(), req, []webhook.Plan{plan}))
+}
+
+func (r *rig) exec(sql string) {
+	require.NoError(r.t, r.Store.Write(r.t.Context(), func(tx *store.Tx) error { tx.Exec(sql); return nil }))
+}
+
+func (r *rig) await(want int, rows string) {
+	r.t.Helper()
+	relaytest.Until(r.t, rows, func() bool {
+		var count int
+		require.NoError(r.t, r.Store.DB().Read.QueryRow(`SELECT count(*) FROM `+rows).Scan(&count))
+		return count == want
+	})
+}
+
+func TestAStartThatCannotBeReadKeepsNoSlot(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		r := newRig(t, dsn)
+		r.receive(make([]byte, store.LargeBody), to("quick", nil)) // too large to be kept at hand
+		r.exec(`UPDATE events SET request = -request`)
+		require.NoError(t, r.queue.Start(t.Context(), r.Work))
+		r.await(1, `deliveries WHERE generation > 1`)
+		r.exec(`UPDATE events SET request = -request`)
+		r.await(1, `deliveries WHERE status = 'delivered'`)
+	})
+}
+
+func TestAPanicFailsOnlyItsAttempt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.SQLite(t))
+	var attempts atomic.Int64
+	r.Attempted = func(string, time.Duration) {
+		if attempts.Add(1) > 1 {
+			panic("a fault of the relay's own")
+		}
+	}
+	r.receive(nil, to("quick", nil), to("quick", nil), to("quick", nil))
+	require.NoError(t, r.queue.Start(t.Context(), r.Work))
+	r.await(2, `deliveries WHERE status = 'failed' AND attempts = 2 AND reason LIKE '%see its log%'`)
+	r.await(1, `deliveries WHERE status = 'delivered'`)
+}
+
+// It is not parallel, because it weighs the heap.
+func TestAHangingAttemptHoldsNoOtherPayloadOfItsJob(t *testing.T) {
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	const count, size = 200, store.LargeBody / 2
+	r := newRig(t, testenv.SQLite(t))
+	before := heap()
+	deliveries := []webhook.Planned{to("hanging", nil)}
+	for range count {
+		deliveries = append(deliveries, to("quick", &webhook.Shape{Replaced: true, Body: make([]byte, size)}))
+	}
+	r.receive(nil, deliveries...)
+	require.NoError(t, r.queue.Start(t.Context(), r.Work))
+	r.await(count, `deliveries WHERE status = 'delivered'`)
+	r.Sender.Close() // idle connections have buffers
+	relaytest.Until(t, "the payloads to be freed", func() bool { return heap()-before < count*size/2 })
+	r.await(1, `deliveries WHERE stage = 4`)
+}
