@@ -151,7 +151,7 @@ type worker struct {
 	river.WorkerDefaults[job]
 	work   Work
 	logger *slog.Logger
-	// jobs has the IDs of those being worked.
+	// jobs has the IDs of those being worked, each with a channel that is closed at its end.
 	jobs sync.Map
 }
 
@@ -164,12 +164,25 @@ func (w *worker) Work(ctx context.Context, fetched *river.Job[job]) (err error) 
 			err = river.JobCancel(nil)
 		}
 	}()
-	w.jobs.Store(fetched.ID, nil)
-	defer w.jobs.Delete(fetched.ID)
+	defer w.claim(fetched.ID)()
 	if err := w.work(ctx, fetched.Args.Starts); err != nil {
 		return river.JobCancel(nil)
 	}
 	return nil
+}
+
+// claim waits for an earlier run of a job, which is fetched again if a crash of the
+// database loses the note of its fetch. Two runs at once would send a delivery
+// twice, and one of them might land after the next delivery of its order key.
+func (w *worker) claim(id int64) (release func()) {
+	done := make(chan struct{})
+	for {
+		earlier, taken := w.jobs.LoadOrStore(id, done)
+		if !taken {
+			return func() { w.jobs.Delete(id); close(done) }
+		}
+		<-earlier.(chan struct{})
+	}
 }
 
 // warningsOnly keeps River's routine messages out of the log.
