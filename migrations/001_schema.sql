@@ -88,6 +88,7 @@ CREATE INDEX deliveries_by_rule ON deliveries (rule, id);
 CREATE INDEX deliveries_by_destination ON deliveries (destination, id);
 CREATE INDEX deliveries_not_delivered ON deliveries (status, id) WHERE status <> 'delivered';
 CREATE INDEX deliveries_queue ON deliveries (destination, stage, due_at, id) WHERE stage > 0;
+CREATE INDEX deliveries_to_hurry ON deliveries (destination, due_at) WHERE tries > 0 AND stage IN (1, 2) AND NOT hurried;
 CREATE INDEX deliveries_blocked ON deliveries (order_key, event, id) WHERE stage = 3;
 CREATE INDEX deliveries_by_cause ON deliveries (unevaluated, destination, rule, reason, id) WHERE status = 'failed';
 CREATE INDEX deliveries_versioned ON deliveries (order_key) WHERE version <> '';

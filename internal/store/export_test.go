@@ -3,5 +3,8 @@ package store
 // MaxDebounced is the most deliveries of one key that a transaction compares.
 const MaxDebounced = maxDebounced
 
+// ToHurry selects the retries that the end of an outage brings forward.
+const ToHurry = toHurry
+
 // Tracked returns how many deliveries the transaction has read or made.
 func (tx *Tx) Tracked() int { return len(tx.tracked) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"relay/internal/db"
 	"relay/internal/store"
 	"relay/internal/testenv"
 	"relay/internal/testenv/relaytest"
@@ -77,6 +78,28 @@ func TestRecoveryBringsEachRetryForwardOnce(t *testing.T) {
 		n.receive(plan("good again", to("a", nil)))
 		relaytest.Until(t, "recovery", func() bool { return n.state("a").DownSince.IsZero() })
 		require.Equal(t, 10, n.count(fmt.Sprintf("deliveries WHERE attempts = 2 AND stage = 1 AND due_at > %d", time.Now().Add(time.Minute).UnixMicro())))
+	})
+}
+
+func TestRecoveryReadsOnlyTheRetriesItBringsForward(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		n := startNode(t, dsn, nodeConfig{})
+		var step string
+		var steps []string
+		explain, columns := "EXPLAIN", []any{&step}
+		if !n.DB().Shared() {
+			explain, columns = "EXPLAIN QUERY PLAN", []any{new(int), new(int), new(int), &step}
+		}
+		require.NoError(t, n.Write(context.Background(), func(tx *store.Tx) error {
+			tx.Query(func(row db.Row) error {
+				err := row.Scan(columns...)
+				steps = append(steps, step)
+				return err
+			}, explain+` SELECT * FROM deliveries `+store.ToHurry, "a", int64(1), int64(500))
+			return nil
+		}))
+		require.Contains(t, fmt.Sprint(steps), "deliveries_to_hurry")
 	})
 }
 

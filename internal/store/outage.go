@@ -16,6 +16,9 @@ const (
 	hurryStep = 500
 )
 
+// toHurry has an index of its own, so that no step reads what an earlier outage has brought forward.
+const toHurry = `WHERE destination = $1 AND due_at > $2 AND tries > 0 AND stage IN (1, 2) AND NOT hurried ORDER BY due_at LIMIT $3`
+
 // observe updates a destination's health from one attempt.
 func (tx *Tx) observe(name string, outcome *Outcome) {
 	d := tx.destination(name)
@@ -66,9 +69,7 @@ func (tx *Tx) hurryRecovered() error {
 	}
 	for _, destination := range recovering {
 		found := 0
-		tx.load(func(*Delivery) { found++ },
-			`WHERE destination = $1 AND stage IN (1, 2) AND stage > 0 AND due_at > $2 AND tries > 0 AND NOT hurried LIMIT $3`,
-			destination.Name, Micros(tx.Now), int64(hurryStep))
+		tx.load(func(*Delivery) { found++ }, toHurry, destination.Name, Micros(tx.Now), int64(hurryStep))
 		if err := tx.Flush(); err != nil {
 			return err
 		}
