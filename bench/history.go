@@ -2,7 +2,10 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,6 +55,31 @@ func largeHistory(b *bench) {
 			return []float64{milliseconds(again.startup)}
 		})
 		b.report("from start to ready", "%.0f ms", m[0])
+	})
+}
+
+// pages times the dashboard over a million events, of which 100,000 failed.
+func pages(b *bench) {
+	defer b.sink.intercepting(refusingSide(http.StatusGone))()
+	b.serve(b.rules(b.sideRule("")), func(r *relay) {
+		b.sink.send(load{count: scaled(100_000)}.to(r.origin + "/hooks/side"))
+		stored := b.sink.send(load{count: scaled(900_000)}.to(r.hook))
+		stored.await()
+
+		browser := &http.Client{Jar: must(cookiejar.New(nil))}
+		read := func(answer *http.Response) {
+			defer answer.Body.Close()
+			if must(io.Copy(io.Discard, answer.Body)); answer.StatusCode != http.StatusOK || answer.Request.URL.Path == "/sign-in" {
+				check(fmt.Errorf("%s answered %s", answer.Request.URL, answer.Status))
+			}
+		}
+		read(must(browser.PostForm(r.admin+"/sign-in", url.Values{"token": {adminToken}})))
+		for _, path := range []string{
+			"/", "/?period=week", "/failures", "/status", "/requests", "/events", "/deliveries", "/deliveries?status=failed",
+			"/events?where=.none", "/show?id=" + stored.tag + "-1", "/playground", "/preview?verb=replay&status=failed",
+		} {
+			b.report("GET "+path, "%.0f ms", timed(func() { read(must(browser.Get(r.admin + path))) }))
+		}
 	})
 }
 

@@ -31,7 +31,7 @@ var scenarios = []scenario{
 	{"transform", transforms}, {"rules", manyRules}, {"claims", manyClaims}, {"retention", retention},
 	{"batch", batches}, {"fanout", fanOut}, {"order", ordering}, {"slow", slowService},
 	{"dead", deadDestination}, {"idle", idle}, {"retry", retryPrecision}, {"crash", crashRecovery},
-	{"drain", drainBacklog}, {"replay", bulkReplay}, {"nodes", twoNodes}, {"history", largeHistory}, {"offline", offlineCommands},
+	{"drain", drainBacklog}, {"replay", bulkReplay}, {"nodes", twoNodes}, {"history", largeHistory}, {"pages", pages}, {"offline", offlineCommands},
 }
 
 // bench is one scenario on one database.

@@ -26,19 +26,18 @@ type column struct {
 	Bars []bar
 }
 
-// A bar is drawn over those before it.
 type bar struct {
 	Tone      string
 	Y, Height float32
 }
 
-const chartHeight = 100
+const chartHeight, thinnestBar = 100, 1.5
 
 // A plot says how to draw counts.
 type plot struct {
 	title, figure string
 	legend        []series
-	// heights has one for each series, each drawn from the floor, and the tallest last.
+	// heights has one for each series, each counted from the floor, and rising.
 	heights func(history.Counts) []float64
 	tip     func(history.Counts) string
 	peak    func(height float64, step time.Duration) string
@@ -113,10 +112,12 @@ func (p plot) draw(buckets []history.Bucket) chart {
 			when = span(step*time.Duration(ago)) + " ago"
 		}
 		col, heights := column{Tip: when + ": " + p.tip(bucket.Counts)}, p.heights(bucket.Counts)
-		for s := len(heights) - 1; s >= 0; s-- {
-			if heights[s] > 0 {
-				height := float32(max(2, heights[s]/peak*chartHeight))
-				col.Bars = append(col.Bars, bar{p.legend[s].Tone, chartHeight - height, height})
+		below, y := 0.0, float32(chartHeight)
+		for s, top := range heights {
+			if top > below {
+				height := float32(max(thinnestBar, (top-below)/peak*chartHeight))
+				below, y = top, max(0, y-height)
+				col.Bars = append(col.Bars, bar{p.legend[s].Tone, y, height})
 			}
 		}
 		c.Columns = append(c.Columns, col)

@@ -72,6 +72,7 @@ func New(config admin.Config) http.Handler {
 	public.HandleFunc("GET "+admin.SignInPath, d.signInPage)
 	public.HandleFunc("POST "+admin.SignInPath, d.signIn)
 	public.HandleFunc("GET /static/{version}/{file}", serveStatic)
+	public.Handle("GET /favicon.ico", http.RedirectHandler(staticPath+"/icon.svg", http.StatusFound))
 
 	protected := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(public, maxForm))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

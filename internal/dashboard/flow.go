@@ -58,6 +58,7 @@ func drawFlow(set *rules.Set, status history.Status, traffic history.Traffic) fl
 			Route:  strings.Join(rule.Sources, ", ") + " → " + strings.Join(rule.To, ", "),
 		})
 	}
+	slices.SortStableFunc(destinations, func(a, b string) int { return cmp.Compare(centreOf(drawn, a), centreOf(drawn, b)) })
 	for _, source := range status.Sources {
 		sources = include(sources, source.Name)
 	}
@@ -89,6 +90,17 @@ func drawFlow(set *rules.Set, status history.Status, traffic history.Traffic) fl
 		}
 	}
 	return f
+}
+
+// centreOf returns the mean place of the rules that lead to a destination.
+func centreOf(drawn []*rules.Rule, destination string) float64 {
+	var sum, n float64
+	for i, rule := range drawn {
+		if slices.Contains(rule.To, destination) {
+			sum, n = sum+float64(i), n+1
+		}
+	}
+	return sum / n
 }
 
 func countsOf(named map[string]*history.Counts, name string) *history.Counts {

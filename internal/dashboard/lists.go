@@ -46,7 +46,11 @@ func (d *dashboard) requests(r *http.Request) (view, error) {
 	if source := r.FormValue("source"); err == nil && source != "" && d.Rules.Current().Sources[source] == nil {
 		l.Catch, err = d.catchNamed(r, source)
 	}
-	return l.view("Requests"), err
+	v := l.view("Requests")
+	if l.Catch != nil {
+		v.Section = "Catches"
+	}
+	return v, err
 }
 
 func (d *dashboard) events(r *http.Request) (view, error) {

@@ -18,8 +18,8 @@ import (
 
 const (
 	maxTrialOutputs = 20
-	// The names of a new rule, and of its destination where the rules have none.
-	trialRule, trialDestination = "new-rule", "my-service"
+	// The name of a new rule, and where it sends if its source has no destination to share.
+	trialRule, trialURL = "new-rule", "http://localhost:3000/webhooks"
 )
 
 // Trial is jq to try on a stored event. Nothing is stored or sent.
@@ -91,14 +91,16 @@ func (q *inquiry) ruleToTry(name, source, eventType string) (*rules.Rule, error)
 		}
 		return nil, notFound("the rules have no rule %q", name)
 	}
-	rule := &rules.Rule{Name: trialRule, Sources: []string{source}, IDField: rules.DefaultIDField, To: []string{trialDestination}}
+	rule := &rules.Rule{Name: trialRule, Sources: []string{source}, IDField: rules.DefaultIDField}
 	for n := 2; q.set.Rule(rule.Name) != nil; n++ {
 		rule.Name = fmt.Sprintf("%s-%d", trialRule, n)
 	}
 	if eventType != "" {
 		rule.Events = []string{eventType}
 	}
-	if i := slices.IndexFunc(q.set.Rules, func(r *rules.Rule) bool { return slices.Contains(r.Sources, source) }); i >= 0 {
+	// A rule that sends to a URL has a destination of its own name, which no other rule can use.
+	rule.To = []string{rule.Name}
+	if i := slices.IndexFunc(q.set.Rules, func(r *rules.Rule) bool { return slices.Contains(r.Sources, source) && r.To[0] != r.Name }); i >= 0 {
 		rule.To = q.set.Rules[i].To[:1]
 	}
 	return rule, nil
@@ -148,6 +150,9 @@ func spellRule(rule *rules.Rule, whole bool) (string, error) {
 	keys, ending := spelling{Name: rule.Name, When: rule.When.String(), Transform: rule.Transform.String()}, "  # Its other keys stay as they are.\n"
 	if whole {
 		keys.Source, keys.Events, keys.To, ending = rule.Sources[0], rule.Events, rule.To[0], ""
+	}
+	if keys.To == rule.Name {
+		keys.To = trialURL
 	}
 	text, err := yaml.Dump([]spelling{keys}, yaml.WithV4Defaults(), yaml.WithLineWidth(-1))
 	return string(text) + ending, err

@@ -80,7 +80,6 @@ async function fetchPage(url, signal) {
     cost = Number(answer.headers.get("Server-Timing")?.split("dur=")[1] ?? 0);
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
     showTimes(page);
-    say("");
     return page;
   } catch {
     if (!signal?.aborted) say("No answer");
@@ -100,7 +99,9 @@ function show(page, ids = ["main", "menu"]) {
 /** Shows another URL's content in place. @param {string} url @param {AbortSignal} [signal] */
 export async function load(url, signal) {
   const page = await fetchPage(url, signal);
-  if (page) show(page);
+  if (!page) return;
+  say("");
+  show(page);
 }
 
 /** Goes on with a search that the server broke off, until the page is full or the list ends. */
@@ -114,6 +115,7 @@ export async function searchOn() {
     const page = document.hidden ? undefined : await fetchPage(link.href);
     if (page && !page.getElementById("list-end")) return;
     if (page) {
+      say("");
       rows.append(...page.querySelectorAll("#rows tbody tr"));
       show(page, ["list-end"]);
     } else {
@@ -137,8 +139,9 @@ export async function keepLive() {
   document.addEventListener("pointermove", ({ target }) => {
     if (target instanceof Element && target.closest("#rows tbody, [data-still]")) aimedAt = performance.now();
   });
-  for (let rest = MIN_REST_MS / 2; document.querySelector("main[data-live]"); ) {
-    if (document.getElementById("pulse")?.textContent === "") say("Live");
+  const live = () => document.querySelector("main[data-live]") !== null;
+  if (live()) say("Live");
+  for (let rest = MIN_REST_MS / 2; live(); ) {
     await sleep(rest);
     if (document.hidden) await new Promise((shown) => document.addEventListener("visibilitychange", shown, { once: true }));
     rest = MIN_REST_MS / 2;
@@ -148,6 +151,9 @@ export async function keepLive() {
     }
     const page = await fetchPage(location.href);
     rest = Math.min(Math.max(cost * REST_FACTOR, MIN_REST_MS), MAX_REST_MS);
-    if (page && !reading()) show(page);
+    if (page && !reading()) {
+      show(page);
+      say(live() ? "Live" : "");
+    }
   }
 }

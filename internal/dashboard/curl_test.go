@@ -1,0 +1,45 @@
+package dashboard
+
+import (
+	"net/http"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/testenv"
+	"relay/internal/testenv/relaytest"
+)
+
+func TestCurlCommandSendsExactlyTheCall(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("curl"); err != nil {
+		testenv.Missing(t, "curl is not on PATH")
+	}
+	const awkward = `it's $(echo a) ` + "`echo b`" + ` \' \\ !! %s "é" $HOME`
+	var everyByte []byte
+	for c := range 256 {
+		everyByte = append(everyByte, byte(c), '7')
+	}
+	for _, shell := range []string{"sh", "bash"} {
+		service := relaytest.NewService(t)
+		for i, body := range []string{awkward + "\n\n", string(everyByte), "@file", "-v", ""} {
+			command := call{
+				method: "PU'T", url: service.URL + "/a'b?q={1,2}&r=[1-2]$(x)", body: []byte(body),
+				header: http.Header{"X-Note": {awkward, "@file"}, "Content-Type": {""}, "Content-Length": {"1"}},
+			}.command()
+			require.Regexp(t, `^[ -~\n]+$`, command, "nothing that a terminal acts on")
+			require.NotContains(t, command, "!")
+
+			run := exec.CommandContext(t.Context(), shell, "-c", command)
+			run.Dir, run.Env = t.TempDir(), append(run.Environ(), "no_proxy=*")
+			output, err := run.CombinedOutput()
+			require.NoError(t, err, "%s\n%s", command, output)
+			hit := service.Await(i + 1)[i]
+			require.Equal(t, "PU'T /a'b?q={1,2}&r=[1-2]$(x)", hit.Method+" "+hit.URL.RequestURI())
+			require.Equal(t, body, string(hit.Body))
+			require.Equal(t, []string{awkward, "@file"}, hit.Header["X-Note"])
+			require.NotContains(t, hit.Header, "Content-Type")
+		}
+	}
+}

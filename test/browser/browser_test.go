@@ -1,0 +1,148 @@
+// Package browser_test uses the dashboard of the built binary in a real Chromium.
+package browser_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/testenv"
+	"relay/internal/testenv/relaytest"
+)
+
+func TestMain(m *testing.M) { relaytest.Main(m) }
+
+// A visitor is a browser in front of a relay, which has a service behind it.
+type visitor struct {
+	t       *testing.T
+	ctx     context.Context
+	relay   *relaytest.Relay
+	service *relaytest.Service
+}
+
+const rules = `
+sources:
+  shop: {verify: none, id: .id, type: .type, redact: [.card]}
+rules:
+  - {name: orders, source: shop, to: SERVICE, transform: '{total, note}', retries: 0}
+`
+
+// visit starts all three. The test fails if a page reports an error, as it does of a breach of the content security policy.
+func visit(t *testing.T) *visitor {
+	t.Parallel()
+	chromium, err := exec.LookPath("chromium")
+	if err != nil {
+		testenv.Missing(t, "chromium is not on PATH")
+	}
+	v := &visitor{t: t, service: relaytest.NewService(t)}
+	v.relay = relaytest.Start(t, relaytest.Options{DB: testenv.SQLite(t), Rules: strings.ReplaceAll(rules, "SERVICE", v.service.URL)})
+
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.DisableGPU,
+		chromedp.WSURLReadTimeout(2*relaytest.Patience), chromedp.WindowSize(1360, 900),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-sync", true))
+	if os.Geteuid() == 0 {
+		options = append(options, chromedp.NoSandbox)
+	}
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	v.ctx = ctx
+
+	var listening sync.WaitGroup
+	messages := chromedp.Console(ctx)
+	listening.Go(func() {
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			// Chromium logs the refusal of a wrong token too.
+			refused := message.Source == "network" && strings.HasSuffix(message.URL, "/sign-in")
+			if (message.IsException() || message.Type == "error" || message.Type == "warning") && !refused {
+				t.Errorf("the console of %s says: %s", message.URL, message)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		stopBrowser()
+		listening.Wait()
+	})
+	return v
+}
+
+// signedIn is [visit], by the link of `relay open`.
+func signedIn(t *testing.T) *visitor {
+	v := visit(t)
+	v.do(chromedp.Navigate(strings.TrimSpace(v.relay.Run("open"))))
+	v.see("h1", "Overview")
+	return v
+}
+
+func (v *visitor) do(steps ...chromedp.Action[chromedp.Void]) {
+	v.t.Helper()
+	ctx, cancel := context.WithTimeout(v.ctx, relaytest.Patience)
+	defer cancel()
+	require.NoError(v.t, chromedp.Do(ctx, steps...))
+}
+
+func (v *visitor) open(path string) {
+	v.t.Helper()
+	v.do(chromedp.Navigate(v.relay.Admin + path))
+}
+
+func (v *visitor) click(selector string) {
+	v.t.Helper()
+	v.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (v *visitor) typeInto(selector, keys string) {
+	v.t.Helper()
+	v.do(chromedp.SendKeys(chromedp.CSS(selector), keys))
+}
+
+func (v *visitor) post(path, body string) string {
+	v.t.Helper()
+	answer := v.relay.Post(path, nil, []byte(body))
+	require.Equal(v.t, 200, answer.Code, string(answer.Body))
+	return answer.ID
+}
+
+func evaluate[T any](v *visitor, script string) T {
+	v.t.Helper()
+	value, err := chromedp.Run(v.ctx, chromedp.Evaluate[T](script))
+	require.NoError(v.t, err, script)
+	return value
+}
+
+// until waits for an expression to hold on a page that has loaded, through any navigations.
+func (v *visitor) until(script string) {
+	v.t.Helper()
+	relaytest.Until(v.t, script, func() bool {
+		holds, err := chromedp.Run(v.ctx, chromedp.Evaluate[bool](`document.readyState === "complete" && Boolean(`+script+`)`))
+		return err == nil && holds
+	})
+}
+
+// see waits for an element to hold some text.
+func (v *visitor) see(selector, text string) {
+	v.t.Helper()
+	v.until(fmt.Sprintf(`[...document.querySelectorAll(%s)].some(e => e.textContent.includes(%s))`, quote(selector), quote(text)))
+}
+
+func (v *visitor) text(selector string) string {
+	v.t.Helper()
+	return evaluate[string](v, `document.querySelector(`+quote(selector)+`).textContent`)
+}
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text) // a string always marshals
+	return string(quoted)
+}
