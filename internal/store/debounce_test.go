@@ -3,6 +3,7 @@ package store_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -69,11 +70,7 @@ func TestDebounceDoesNotReadALongLine(t *testing.T) {
 	t.Run("of one event's outputs", func(t *testing.T) {
 		t.Parallel()
 		n := startNode(t, testenv.SQLite(t), nodeConfig{})
-		many := plan("many")
-		for range 200 {
-			many.Deliveries = append(many.Deliveries, debounced)
-		}
-		n.receive(many)
+		n.receive(plan("many", slices.Repeat([]webhook.Planned{debounced}, 200)...))
 		head := n.all()[0].ID
 		require.Less(t, read(n, func(tx *store.Tx) error {
 			found, err := tx.Deliveries([]webhook.ID{head})
@@ -92,12 +89,8 @@ func TestDebounceKeepsOrderInALineTooLongToCompare(t *testing.T) {
 	n := startNode(t, testenv.SQLite(t), nodeConfig{limits: oneDestination(store.Limits{Concurrency: 8}), attempt: j.accept})
 	n.pause("a", true)
 	n.receive(plan("first", to("a", &webhook.Order{Key: "site"})))
-	for batch := range store.MaxDebounced/1000 + 2 {
-		plans := numbered(1000, debounced)
-		for i := range plans {
-			plans[i].Event.EventID = fmt.Sprint(batch, "/", i)
-		}
-		n.receive(plans...)
+	for i := range store.MaxDebounced/1000 + 2 {
+		n.receive(plan(fmt.Sprint(i), slices.Repeat([]webhook.Planned{debounced}, 1000)...))
 	}
 	var first webhook.ID
 	require.NoError(t, n.DB().Read.QueryRow(`SELECT min(id) FROM deliveries`).Scan((*int64)(&first)))

@@ -29,7 +29,7 @@ const modelRetries = 2
 var modelLimits = map[string]store.Limits{
 	"narrow": {Concurrency: 1, Outage: true},
 	"wide":   {Concurrency: 4, Outage: true},
-	"paced":  {Concurrency: 3, Spacing: 3 * time.Millisecond},
+	"paced":  {Concurrency: 3, Spacing: 10 * time.Millisecond},
 }
 
 // model watches attempts as the services would see them, and holds them against the promises.
@@ -40,11 +40,12 @@ type model struct {
 	luck *rand.Rand
 	down map[string]bool
 
-	began    time.Time
-	inFlight map[string]int
-	starts   map[string]int
-	busyKeys map[string]bool
-	newest   map[string][2]int64
+	// paidUntil is when the starts so far would have ended, had each taken its spacing.
+	paidUntil time.Time
+	inFlight  map[string]int
+	starts    map[string]int
+	busyKeys  map[string]bool
+	newest    map[string][2]int64
 	// lastFirst is the latest delivery of each key that has been attempted without being replayed.
 	lastFirst map[string]webhook.ID
 	answered  map[webhook.ID]int
@@ -92,7 +93,10 @@ func (m *model) begin(d webhook.Delivery) (pause time.Duration, roll int) {
 	m.starts[d.Destination]++
 	assert.LessOrEqual(m.t, m.inFlight[d.Destination], limits.Concurrency, "concurrency")
 	if limits.Spacing > 0 {
-		assert.LessOrEqual(m.t, m.starts[d.Destination], 5+int(time.Since(m.began)/limits.Spacing), "rate")
+		// On a busy machine, all that hold a slot may be late and start together.
+		now := time.Now()
+		m.paidUntil = now.Add(max(m.paidUntil.Sub(now), 0) + limits.Spacing)
+		assert.LessOrEqual(m.t, m.paidUntil.Sub(now), time.Duration(limits.Concurrency+3)*limits.Spacing, "rate")
 	}
 	if ceiling, paused := m.ceiling[d.Destination]; paused {
 		assert.LessOrEqual(m.t, m.starts[d.Destination], ceiling, "started during a pause")
@@ -134,7 +138,7 @@ func TestModel(t *testing.T) {
 
 func runModel(t *testing.T, dsn string, seed uint64) {
 	m := &model{
-		t: t, luck: rand.New(rand.NewPCG(seed, 1)), began: time.Now(), down: map[string]bool{},
+		t: t, luck: rand.New(rand.NewPCG(seed, 1)), down: map[string]bool{},
 		inFlight: map[string]int{}, starts: map[string]int{}, busyKeys: map[string]bool{}, newest: map[string][2]int64{},
 		lastFirst: map[string]webhook.ID{}, answered: map[webhook.ID]int{}, succeeded: map[webhook.ID]bool{},
 		replays: map[webhook.ID]int{}, ceiling: map[string]int{},
