@@ -16,7 +16,7 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 )
 
-// Advisory locks, each a pair of this class ("rela") and a number.
+// Advisory locks, each a pair of this class (the start of "relay" in ASCII) and a number.
 const (
 	lockClass     = 0x72656c61
 	migrationLock = 1
