@@ -66,7 +66,7 @@ func (r rehearsal) describe(plan webhook.Plan) plannedEvent {
 		d := plannedDelivery{Rule: planned.Rule, Destination: planned.Destination, Status: planned.Status, Reason: planned.Reason}
 		if planned.Status == webhook.Pending {
 			shape := cmp.Or(planned.Shape, &webhook.Shape{})
-			d.Method, d.Header, d.Unchanged, d.Body = cmp.Or(shape.Method, r.req.Method), shape.Header, !shape.Replaced, string(shape.Body)
+			d.Method, d.Header, d.Unchanged, d.Body = shape.MethodOr(r.req.Method), shape.Header, !shape.Replaced, string(shape.Body)
 			d.URL = shapedAddress(r.set.Destinations[planned.Destination].Address, shape)
 		}
 		event.Deliveries = append(event.Deliveries, d)

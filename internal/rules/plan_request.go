@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 
 	"relay/internal/transform"
 	"relay/internal/webhook"
@@ -16,15 +17,7 @@ import (
 // MaxRequestBytes is the size of the path, query and headers that `request` may give.
 const MaxRequestBytes = 64 << 10
 
-var (
-	requestMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
-	// connectionHeaders choose the host, or say how a message is framed.
-	connectionHeaders = []string{
-		"Host", "Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Authorization",
-		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
-	}
-	requestHeaderName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-)
+var requestMethods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 // readRequest checks what a rule's `request` gave. Its errors quote no value, since one may be redacted.
 func readRequest(value any) (shape webhook.Shape, err error) {
@@ -113,11 +106,11 @@ func readHeaders(value any) (map[string][]string, error) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		canonical := http.CanonicalHeaderKey(name)
 		switch {
-		case !requestHeaderName.MatchString(name):
+		case !httpguts.ValidHeaderFieldName(name):
 			return nil, errors.New("a name holds a character that HTTP does not allow")
-		case slices.Contains(connectionHeaders, canonical):
+		case webhook.IsConnectionHeader(canonical):
 			return nil, fmt.Errorf("a rule cannot set %s", canonical)
-		case strings.ContainsFunc(strings.Join(fields[name], ""), func(r rune) bool { return r < ' ' && r != '\t' || r == '\x7f' }):
+		case !httpguts.ValidHeaderFieldValue(strings.Join(fields[name], "")):
 			return nil, fmt.Errorf("the value of %.40s holds a line break or another control character", canonical)
 		}
 		header[canonical] = append(header[canonical], fields[name]...)

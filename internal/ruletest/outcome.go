@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"strings"
 
 	"relay/internal/payload"
@@ -42,12 +41,9 @@ func evaluate(ctx context.Context, set *rules.Set, req *webhook.Request, body *p
 		o.events = append(o.events, plan.Event)
 		for _, planned := range plan.Deliveries {
 			d := delivery{planned, *cmp.Or(planned.Shape, &webhook.Shape{})}
-			method := http.MethodPost
-			if !d.Replaced {
-				method, d.Body = req.Method, body.Bytes()
-				d.ContentType = req.Header.Get("Content-Type")
+			if d.Method = d.MethodOr(req.Method); !d.Replaced {
+				d.Body, d.ContentType = body.Bytes(), req.Header.Get("Content-Type")
 			}
-			d.Method = cmp.Or(d.Method, method)
 			d.Order = cmp.Or(d.Order, &webhook.Order{})
 			o.deliveries = append(o.deliveries, d)
 		}

@@ -17,11 +17,6 @@ import (
 var (
 	unshaped     = &webhook.Shape{}
 	ownUserAgent = []string{"relay"}
-	// connectionHeaders belong to one hop. Neither a sender nor a payload may set them.
-	connectionHeaders = []string{
-		"Connection", "Content-Length", "Expect", "Host", "Keep-Alive", "Proxy-Authorization",
-		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
-	}
 )
 
 // newRequest builds an attempt in layers, each of which wins over those before:
@@ -29,13 +24,13 @@ var (
 // Header values are shared with those layers, and must not be changed in place.
 func newRequest(ctx context.Context, parcel *webhook.Parcel, to *rules.Destination, from *rules.Source) (*http.Request, error) {
 	shape := cmp.Or(parcel.Shape, unshaped)
-	method, query, body := http.MethodPost, "", shape.Body
+	query, body := "", shape.Body
 	if !shape.Replaced {
-		method, query, body = parcel.Request.Method, parcel.Request.Query, parcel.Request.Body
+		query, body = parcel.Request.Query, parcel.Request.Body
 	}
 	// A bytes.Reader lets net/http send again when a kept connection turns out
 	// to be dead, which the Idempotency-Key makes safe.
-	req, err := http.NewRequestWithContext(ctx, cmp.Or(shape.Method, method), "", bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, shape.MethodOr(parcel.Request.Method), "", bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -53,9 +48,7 @@ func newRequest(ctx context.Context, parcel *webhook.Parcel, to *rules.Destinati
 	for name, values := range shape.Header {
 		header[http.CanonicalHeaderKey(name)] = values
 	}
-	for _, name := range connectionHeaders {
-		delete(header, name)
-	}
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return webhook.IsConnectionHeader(name) })
 
 	req.Header = header
 	if user := to.URL.User; user != nil {

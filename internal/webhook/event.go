@@ -1,6 +1,10 @@
 package webhook
 
-import "time"
+import (
+	"cmp"
+	"net/http"
+	"time"
+)
 
 // Event is one thing that happened. A batched request holds several.
 type Event struct {
@@ -55,6 +59,14 @@ type Shape struct {
 	Path   []string            `json:"path,omitempty"`
 	Query  map[string][]string `json:"query,omitempty"`
 	Header map[string][]string `json:"headers,omitempty"`
+}
+
+// MethodOr returns the method of a delivery whose request arrived with the given one.
+func (s *Shape) MethodOr(arrived string) string {
+	if s.Replaced {
+		arrived = http.MethodPost
+	}
+	return cmp.Or(s.Method, arrived)
 }
 
 // Order places a delivery among those of its rule and destination.
