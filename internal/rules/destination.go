@@ -49,6 +49,8 @@ type OAuth2 struct {
 	Scopes       []string
 	// Params are further fields for the token request, such as an audience.
 	Params url.Values
+	// TLS is the destination's, but trusts the system's CAs besides its own.
+	TLS *tls.Config
 }
 
 // Statuses is a set of HTTP status codes.

@@ -24,8 +24,9 @@ func (l *loader) transport(d *Destination, spec destinationSpec) {
 		return
 	}
 	settings := hmac.New(sha256.New, transportKey)
+	var ca []byte
 	if spec.TLS.Given() {
-		d.TLS = l.tls(spec.TLS, settings)
+		d.TLS, ca = l.tls(spec.TLS, settings)
 		if d.URL.Scheme == "http" && !spec.OAuth2.Given() {
 			l.Warnf(spec.TLS.At, "tls has no effect on an http:// URL")
 		}
@@ -33,13 +34,21 @@ func (l *loader) transport(d *Destination, spec destinationSpec) {
 	if spec.OAuth2.Given() {
 		o := l.oauth2(d, spec.OAuth2)
 		fmt.Fprintf(settings, "%q %q %q %q %q", o.TokenURL, o.ClientID, string(o.ClientSecret), o.Scopes, o.Params.Encode())
+		if o.TLS = d.TLS.Clone(); ca != nil {
+			var err error
+			if o.TLS.RootCAs, err = x509.SystemCertPool(); err != nil {
+				l.Errorf(spec.OAuth2.At, "read the system's certificates, for token_url: %v", err)
+				return
+			}
+			o.TLS.RootCAs.AppendCertsFromPEM(ca)
+		}
 		d.OAuth2 = o
 	}
 	d.Transport = hex.EncodeToString(settings.Sum(nil))
 }
 
-// tls also writes what it reads to settings.
-func (l *loader) tls(spec tlsSpec, settings io.Writer) *tls.Config {
+// tls also returns the private CA, if any, and writes what it reads to settings.
+func (l *loader) tls(spec tlsSpec, settings io.Writer) (*tls.Config, []byte) {
 	read := func(path yamlfile.Text) ([]byte, bool) {
 		if strings.Contains(path.Value, "${") || strings.Contains(path.Value, "-----BEGIN") || strings.Contains(path.Value, "\n") {
 			l.Errorf(path.At, "%s is the path of a PEM file: not its content, and without ${...}", path.Key)
@@ -60,7 +69,8 @@ func (l *loader) tls(spec tlsSpec, settings io.Writer) *tls.Config {
 	}
 
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if ca, ok := read(spec.CA); ok {
+	ca, hasCA := read(spec.CA)
+	if hasCA {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(ca) {
 			l.Errorf(spec.CA.At, "%s holds no PEM certificate", spec.CA.Value)
@@ -77,7 +87,7 @@ func (l *loader) tls(spec tlsSpec, settings io.Writer) *tls.Config {
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	return config
+	return config, ca
 }
 
 func (l *loader) oauth2(d *Destination, spec oauth2Spec) *OAuth2 {

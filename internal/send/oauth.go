@@ -22,7 +22,9 @@ type tokens struct {
 	fetching singleflight.Group
 }
 
-func newTokens(settings *rules.OAuth2, transport http.RoundTripper) *tokens {
+func newTokens(settings *rules.OAuth2) *tokens {
+	transport := newTransport(settings.TLS)
+	transport.DisableKeepAlives = true // tokens are fetched rarely, and so there is nothing to close
 	return &tokens{
 		config: clientcredentials.Config{
 			TokenURL:       settings.TokenURL,

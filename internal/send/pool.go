@@ -2,6 +2,7 @@ package send
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"math"
 	"net"
@@ -62,11 +63,19 @@ func (s *Sender) Close() {
 }
 
 func newPool(to *rules.Destination) *pool {
-	p := &pool{settings: to.Transport, transport: &http.Transport{
+	p := &pool{settings: to.Transport, transport: newTransport(to.TLS)}
+	if to.OAuth2 != nil {
+		p.tokens = newTokens(to.OAuth2)
+	}
+	return p
+}
+
+func newTransport(config *tls.Config) *http.Transport {
+	return &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		OnProxyConnectResponse: checkTunnel,
 		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:        to.TLS.Clone(),
+		TLSClientConfig:        config.Clone(),
 		TLSHandshakeTimeout:    connectTimeout,
 		ForceAttemptHTTP2:      true,
 		// Every attempt shares an HTTP/2 connection, so a dead one must be noticed.
@@ -76,11 +85,7 @@ func newPool(to *rules.Destination) *pool {
 		MaxIdleConnsPerHost:    math.MaxInt,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxAnswerHeaderBytes,
-	}}
-	if to.OAuth2 != nil {
-		p.tokens = newTokens(to.OAuth2, p.transport)
 	}
-	return p
 }
 
 // checkTunnel names the proxy in a refusal, which net/http reports as bare status text.

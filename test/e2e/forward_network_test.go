@@ -161,3 +161,25 @@ rules:
 		require.NotContains(t, r.everythingKept(), "LEAK")
 	})
 }
+
+func TestPrivateCALeavesTheTokenURLToTheSystemsCAsToo(t *testing.T) {
+	private, public := testnet.NewIdentity(t, "private"), testnet.NewIdentity(t, "public")
+	answer := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"access_token":"granted"}`)
+	})
+	inside, outside := private.Serve(t, answer, nil).URL, public.Serve(t, answer, nil).URL
+	destination := func(address, tokenURL string) string {
+		return fmt.Sprintf("{url: %q, tls: {ca: %q}, oauth2: {token_url: %q, client_id: a, client_secret: b}}", address, savedPEM(t, private.CertPEM), tokenURL)
+	}
+	eachRelayed(t, relaytest.Options{
+		Env: []string{"SSL_CERT_FILE=" + savedPEM(t, public.CertPEM)},
+		Rules: openSource + fmt.Sprintf("destinations: {a: %s, b: %s, c: %s}\nrules: [{name: all, source: in, to: [a, b, c]}]",
+			destination(inside, outside), destination(inside, inside), destination(outside, inside)),
+	}, func(t *testing.T, r relayed) {
+		r.accept("/hooks/in", nil, "{}")
+		require.Empty(t, r.attemptsOf("a")[0].Problem)
+		require.Empty(t, r.attemptsOf("b")[0].Problem)
+		require.Contains(t, r.attemptsOf("c")[0].Problem, "certificate is not accepted", "the service itself must have the private CA")
+	})
+}
