@@ -55,14 +55,14 @@ func (q *inquiry) openEvent(r *record) (*opened, webhook.Event, error) {
 	return o, event, err
 }
 
-// mask opens a request only if its source hides anything.
+// mask is for IDs, types and reasons. It opens a request only if its source has paths to redact.
 func (q *inquiry) mask(r *record) (*transform.Mask, error) {
 	set, err := q.rulesOf(r.request.Source)
 	if err != nil {
 		return nil, err
 	}
 	if source := set.Sources[r.request.Source]; source == nil || source.Redactor == nil {
-		return nil, nil
+		return set.SecretMask(r.request.Source), nil
 	}
 	o, err := q.open(r)
 	if err != nil {
@@ -84,7 +84,7 @@ func (q *inquiry) rulesOf(source string) (*rules.Set, error) {
 		(SELECT ruleset FROM events WHERE source IN ($1, $1) ORDER BY source DESC, id DESC LIMIT 1)`, source)
 	set := q.set
 	if err == nil && recorded != nil {
-		set, err = rules.Recall(recorded, source)
+		set, err = q.set.Recall(recorded, source)
 	}
 	q.recalled[source] = set
 	return set, err

@@ -1,10 +1,8 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -145,11 +143,8 @@ func (q *inquiry) deliveryStory(r *record) (story DeliveryStory, err error) {
 
 func (q *inquiry) sentView(r *record, shape webhook.Shape, body Body) *Sent {
 	sent := &Sent{
-		Method: cmp.Or(shape.Method, r.request.Method), URL: r.delivery.Destination,
+		Method: shape.MethodOr(r.request.Method), URL: r.delivery.Destination,
 		Headers: shape.Header, Unchanged: !shape.Replaced, Body: body.preview(),
-	}
-	if shape.Replaced {
-		sent.Method = cmp.Or(shape.Method, http.MethodPost)
 	}
 	var query string
 	if to := q.set.Destinations[r.delivery.Destination]; to != nil {
@@ -168,7 +163,7 @@ func (q *inquiry) sentView(r *record, shape webhook.Shape, body Body) *Sent {
 var readableHidden = strings.NewReplacer(url.PathEscape(webhook.Hidden), webhook.Hidden)
 
 func (q *inquiry) attempts(r *record, out outgoing) ([]Attempt, error) {
-	mask, err := q.mask(r)
+	o, err := q.open(r)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +173,7 @@ func (q *inquiry) attempts(r *record, out outgoing) ([]Attempt, error) {
 		err := row.Scan(store.AttemptFields(&a)...)
 		attempts = append(attempts, Attempt{
 			Number: a.Number, StartedAt: a.StartedAt, DurationMS: float64(a.Duration) / float64(time.Millisecond),
-			StatusCode: a.StatusCode, Problem: hideInReason(mask, a.Problem), Answer: out.hideInAnswer(mask, a.Answer),
+			StatusCode: a.StatusCode, Problem: hideInReason(o.mask, a.Problem), Answer: out.hideInAnswer(o.mask, a.Answer),
 		})
 		return err
 	}, `SELECT `+store.AttemptColumns+` FROM attempts a WHERE a.delivery = $1 AND a.number > $2 ORDER BY a.number`,

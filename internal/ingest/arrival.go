@@ -21,6 +21,8 @@ type arrival struct {
 	room   share
 	// tokens has the URL's token, as it was spelled and unescaped.
 	tokens []string
+	// secrets are those of the source.
+	secrets []webhook.Secret
 	// bodyRead says that nothing of the request is left on the connection.
 	bodyRead bool
 }

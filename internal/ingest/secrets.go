@@ -15,8 +15,8 @@ const distinctToken = 12
 var hiddenInURL = url.PathEscape(webhook.Hidden)
 
 // hideSecrets runs once the request's credentials are removed. It hides the
-// URL's token and the removed query values wherever else they stand, since
-// proxies and browsers copy the URL into headers of many names.
+// URL's token, the source's secrets and the removed query values wherever else they
+// stand, since proxies and browsers copy the URL into headers of many names.
 func (a *arrival) hideSecrets() {
 	req := a.req
 	if sent := a.r.URL.RawQuery; sent != req.Query {
@@ -29,6 +29,12 @@ func (a *arrival) hideSecrets() {
 		} else {
 			a.replace("/h/"+token, "/h/"+hiddenInURL)
 			a.replace(url.QueryEscape("/h/"+token), url.QueryEscape("/h/"+hiddenInURL))
+		}
+	}
+	for _, secret := range a.secrets {
+		if len(secret) >= distinctToken {
+			a.replace(string(secret), hiddenInURL)
+			req.Query = strings.ReplaceAll(req.Query, url.QueryEscape(string(secret)), hiddenInURL)
 		}
 	}
 }

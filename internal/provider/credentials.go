@@ -19,17 +19,21 @@ var credentialEndings = []string{
 	"subscription-key", "functions-key", "accesstoken", "authtoken", "clientsecret",
 }
 
-// harmlessTokens are words that show a token to be an identifier.
+const wordBreaks = "-_."
+
+// harmlessTokens are words that, just before "token", show it to be an identifier.
 var harmlessTokens = []string{"idempotency", "page", "continuation", "sync"}
 
-func namesCredential(name string) bool {
+// NamesCredential reports whether a header or query value of that name is taken to carry a credential.
+func NamesCredential(name string) bool {
 	for _, ending := range credentialEndings {
 		start := len(name) - len(ending)
-		if start < 0 || start > 0 && !strings.ContainsRune("-_.", rune(name[start-1])) || !strings.EqualFold(name[start:], ending) {
+		if start < 0 || start > 0 && !strings.ContainsRune(wordBreaks, rune(name[start-1])) || !strings.EqualFold(name[start:], ending) {
 			continue
 		}
-		lead := strings.ToLower(name[:start])
-		return ending != "token" || !slices.ContainsFunc(harmlessTokens, func(word string) bool { return strings.Contains(lead, word) })
+		lead := strings.TrimRight(name[:start], wordBreaks)
+		word := lead[strings.LastIndexAny(lead, wordBreaks)+1:]
+		return ending != "token" || !slices.Contains(harmlessTokens, strings.ToLower(word))
 	}
 	return false
 }
@@ -45,7 +49,7 @@ func (p *Provider) RemoveCredentials(req *webhook.Request) { p.removeCredentials
 func (p *Provider) removeCredentials(req *webhook.Request) []credential {
 	var removed []credential
 	for name, values := range req.Header {
-		if slices.Contains(p.tokenHeaders, name) || namesCredential(name) && !slices.Contains(p.signedHeaders, name) {
+		if slices.Contains(p.tokenHeaders, name) || NamesCredential(name) && !slices.Contains(p.signedHeaders, name) {
 			if len(values) > 0 {
 				removed = append(removed, credential{name, values[0]})
 			}
@@ -59,7 +63,7 @@ func (p *Provider) removeCredentials(req *webhook.Request) []credential {
 	var kept []string
 	for pair := range strings.SplitSeq(req.Query, "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		if name = unescapeQuery(name); namesCredential(name) {
+		if name = unescapeQuery(name); NamesCredential(name) {
 			removed = append(removed, credential{"?" + name, unescapeQuery(value)})
 		} else {
 			kept = append(kept, pair)

@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"relay/internal/provider"
+	"relay/internal/transform"
 	"relay/internal/webhook"
 )
 
@@ -25,9 +27,9 @@ func TestCredentialsAreRemovedOnArrival(t *testing.T) {
 		"captured": provider.RemoveCredentials,
 	} {
 		req := post("{}", "Authorization: x", "Proxy-Authorization: x", "Cookie: x", "X-Api-Key: x", "X-Gitlab-Token: x",
-			"X-Telegram-Bot-Api-Secret-Token: x", "Cf-Access-Jwt-Assertion: x", "Cf-Access-Client-Secret: x",
+			"X-Telegram-Bot-Api-Secret-Token: x", "Cf-Access-Jwt-Assertion: x", "Cf-Access-Client-Secret: x", "X-Pagerduty-Token: x", "X-Async-Token: x",
 			"Idempotency-Key: kept", "I-Twilio-Idempotency-Token: kept", "X-Event-Key: kept", "X-Oauth: kept")
-		req.Query = "b=%2f&hub.verify_token=x&a=1+2&API_KEY=x&access%5Ftoken=x&page_token=7&token&a"
+		req.Query = "b=%2f&hub.verify_token=x&a=1+2&API_KEY=x&access%5Ftoken=x&page_token=7&page_access_token=x&token&a"
 		remove(req)
 		require.Equal(t, []string{"Content-Type", "I-Twilio-Idempotency-Token", "Idempotency-Key", "X-Event-Key", "X-Oauth"},
 			slices.Sorted(maps.Keys(req.Header)), name)
@@ -98,6 +100,37 @@ func TestOnlyTheProvidersOwnHeadersAreForwarded(t *testing.T) {
 	for _, name := range provider.Names() {
 		for _, pattern := range lookup(t, name).Headers {
 			require.Equal(t, http.CanonicalHeaderKey(pattern), pattern, name)
+		}
+	}
+}
+
+func TestSignedURLMayHoldACredential(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"twilio", "square", "hubspot"} {
+		p, req := named(t, name, secret), post("CallToken=kept", "Content-Type: "+formType)
+		req.Query = "a=1&access_token=x"
+		_, err := p.Admit(signed(t, p, req), read(t, req), base)
+		require.NoError(t, err, name)
+		require.Equal(t, "a=1", req.Query, name)
+
+		req.Header = p.Forward(req, base, req.Method, origin+base+"?a=1", req.ReceivedAt)
+		req.Header.Set("Content-Type", formType)
+		require.NoError(t, verify(t, p, req), "%s, as forwarded", name)
+	}
+}
+
+func TestNoPresetReadsWhatIsRemoved(t *testing.T) {
+	t.Parallel()
+	for _, name := range provider.Names() {
+		preset := lookup(t, name)
+		read := slices.Clone(preset.Headers)
+		for _, text := range []string{preset.ID, preset.Type, cmp.Or(preset.Split, ".")} {
+			program, err := transform.Compile(text)
+			require.NoError(t, err)
+			read = slices.Concat(read, program.EventNames("headers"), program.EventNames("query"))
+		}
+		for _, field := range read {
+			require.False(t, provider.NamesCredential(field), "%s reads %s", name, field)
 		}
 	}
 }

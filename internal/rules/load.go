@@ -109,6 +109,7 @@ func parse(name string, data []byte, opts Options, files inputs) (*Set, error) {
 	set := NewSet(sources, destinations, rules)
 	l.warnOfUnused()
 	l.warnOfSignatures(set)
+	l.warnOfForwardHeaders(set)
 	set.Hash, set.Warnings = l.Digest(), l.Warnings()
 	return set, nil
 }

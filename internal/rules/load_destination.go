@@ -47,7 +47,7 @@ func (l *loader) destination(name yamlfile.Text, spec destinationSpec) *Destinat
 
 	for _, header := range spec.Headers.Entries {
 		switch name := http.CanonicalHeaderKey(header.Key.Value); {
-		case name == "Idempotency-Key", strings.HasPrefix(name, "Relay-"),
+		case isRelayHeader(name),
 			spec.Secret.Given() && slices.Contains([]string{"Webhook-Id", "Webhook-Timestamp", "Webhook-Signature"}, name):
 			l.Errorf(header.Key.At, "the relay sets %s itself; remove it", name)
 		case name == "Authorization" && (spec.OAuth2.Given() || d.URL.User != nil):
@@ -73,6 +73,8 @@ func (d *Destination) keepSecret(values ...string) {
 	}
 }
 
+var httpURL = regexp.MustCompile(`(?i)^https?://`)
+
 // url returns a URL that resolves nowhere if the real one is faulty or not known.
 func (l *loader) url(d *Destination, text yamlfile.Text) *url.URL {
 	value := l.expand(text)
@@ -88,10 +90,10 @@ func (l *loader) url(d *Destination, text yamlfile.Text) *url.URL {
 	switch {
 	case strings.Contains(value.text, "#"):
 		l.Errorf(text.At, "the URL has a #, and nothing after it would be sent; write it as %%23")
+	case !httpURL.MatchString(value.text) || err == nil && u.Hostname() == "":
+		l.Errorf(text.At, "the URL must start with http:// or https:// and a host")
 	case err != nil || strings.ContainsAny(value.text, " \t") || !validPort(u.Port()):
 		l.Errorf(text.At, "the URL is malformed; check its port, and percent-encode any spaces and symbols")
-	case u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
-		l.Errorf(text.At, "the URL must start with http:// or https:// and a host")
 	case value.known:
 		d.keepSecret(value.parts...)
 		d.keepSecret(secretsOfURL(u)...)

@@ -70,6 +70,11 @@ var faults = map[string]string{
 	withOpenSource("reply: {status: 500}"):                                        `status must be from 200 to 299`,
 	withOpenSource("reply: {status: 204, body: ok}"):                              `a 204 answer has no body`,
 	withOpenSource("forward_headers: [cookie]"):                                   `Cookie is a credential`,
+	withOpenSource("forward_headers: [x-shop-token]"):                             `X-Shop-Token is a credential, or is named like one`,
+	withOpenSource("forward_headers: ['X-Shop-*']"):                               `not patterns`,
+	withOpenSource("forward_headers: [idempotency-key]"):                          `the relay sets Idempotency-Key itself`,
+	withOpenSource("forward_headers: [host]"):                                     `never travels`,
+	withDestination("url: '127.0.0.1:3000/hunter2'"):                              `must start with http:// or https://`,
 	withOpenSource("redact: ['.a + 1']"):                                          `not a path`,
 	"sources: {Relay: {}}":                                                        `1:11: "relay" is the built-in source`,
 	"sources: {a/b: {verify: none, id: hash}}":                                    `1:11: a name is 1 to 64`,
@@ -145,26 +150,33 @@ func TestEachFaultIsReportedOnce(t *testing.T) {
 }
 
 var warnings = map[string]string{
-	withSource("provider: hubspot, secret: s, split: false"):            `2:3: the provider signs the URL that it posts to; set --public-url`,
-	withSource("provider: adyen, secret: abcd"):                         `cannot survive the rule r: each item of a split`,
-	withSource("provider: linear, secret: s"):                           `the signed timestamp is inside the body`,
-	withSource("provider: discord, secret: " + strings.Repeat("a", 64)): `only the provider can sign`,
-	withSource("provider: strapi, secret: s"):                           `is never forwarded`,
-	withSource("provider: meta, secret: s, split: false"):               `without verify_token`,
-	withSource("id: hash, token: short"):                                `can be guessed`,
-	withSource("verify: none, id: none, dedupe: 1d"):                    `dedupe is unused`,
-	withOpenSource("verify_token: t"):                                   `verify_token is unused`,
-	withURL("success: 404"):                                             `a 200 would be retried`,
-	withURL("secret: whsec_c2hvcnQ="):                                   `fewer than 24 bytes`,
-	withDestination("url: 'http://a', tls: {}"):                         `tls has no effect`,
-	withRule(`transform: '{key: "${KEY}"}'`):                            `5:22: ${...} stays as it is in transform`,
-	withRule(`transform: $ENV.HOME`):                                    `5:14: transform: `,
-	withRule("events: delivery.faild"):                                  `did you mean "delivery.failed"?`,
-	withRule("id_field: ref"):                                           `id_field is unused`,
-	withRule("retries: 0\n  backoff: 1s"):                               `backoff is unused`,
-	"sources: {s: {verify: none, id: hash}}":                            `no rule takes events from s`,
-	"destinations: {d: {url: 'http://a'}}":                              `no rule sends to d`,
-	strings.Replace(withOpenSource(""), "to:", "events: a, to:", 1):     `that source has no type`,
+	withSource("provider: hubspot, secret: s, split: false"):                                   `2:3: the provider signs the URL that it posts to; set --public-url`,
+	withSource("provider: adyen, secret: abcd"):                                                `cannot survive the rule r: each item of a split`,
+	withSource("provider: linear, secret: s"):                                                  `the signed timestamp is inside the body`,
+	withSource("provider: discord, secret: " + strings.Repeat("a", 64)):                        `only the provider can sign`,
+	withSource("provider: strapi, secret: s"):                                                  `is never forwarded`,
+	withSource("provider: meta, secret: s, split: false"):                                      `without verify_token`,
+	withSource("id: hash, token: short"):                                                       `can be guessed`,
+	withSource("verify: none, id: none, dedupe: 1d"):                                           `dedupe is unused`,
+	withOpenSource("verify_token: t"):                                                          `verify_token is unused`,
+	withURL("success: 404"):                                                                    `a 200 would be retried`,
+	withURL("secret: whsec_c2hvcnQ="):                                                          `fewer than 24 bytes`,
+	withDestination("url: 'http://a', tls: {}"):                                                `tls has no effect`,
+	withRule(`transform: '{key: "${KEY}"}'`):                                                   `5:22: ${...} stays as it is in transform`,
+	withRule(`transform: $ENV.HOME`):                                                           `5:14: transform: `,
+	withRule("events: delivery.faild"):                                                         `did you mean "delivery.failed"?`,
+	withRule(`when: $event.query.token == "a"`):                                                `$event.query["token"] is named like a credential`,
+	withRule(`when: .a // $event.headers["x-shop-token"]`):                                     `removed on arrival`,
+	withOpenSource("split: '.[]', forward_headers: X-Shop"):                                    `travel only with an unchanged body`,
+	strings.Replace(withOpenSource("forward_headers: X-Shop"), "to:", "transform: .a, to:", 1): `travel only with an unchanged body`,
+	`sources: {s: {provider: stripe, secret: sk_live_1, expect_every: 1h}}`:                    `looks like an API key`,
+	`sources: {s: {provider: github, secret: '"a"', expect_every: 1h}}`:                        `quotes or spaces around it`,
+	`sources: {s: {provider: github, secret: 'a ', expect_every: 1h}}`:                         `quotes or spaces around it`,
+	withRule("id_field: ref"):                                                                  `id_field is unused`,
+	withRule("retries: 0\n  backoff: 1s"):                                                      `backoff is unused`,
+	"sources: {s: {verify: none, id: hash}}":                                                   `no rule takes events from s`,
+	"destinations: {d: {url: 'http://a'}}":                                                     `no rule sends to d`,
+	strings.Replace(withOpenSource(""), "to:", "events: a, to:", 1):                            `that source has no type`,
 }
 
 func TestWarnings(t *testing.T) {
@@ -225,4 +237,9 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestSourceThatIsOnlyWatchedNeedsNoRule(t *testing.T) {
+	t.Parallel()
+	assert.Empty(t, mustParse(t, "sources: {cron: {verify: none, id: none, expect_every: 1h}}").Warnings)
 }

@@ -28,6 +28,7 @@ func (l *loader) program(text yamlfile.Text) *transform.Program {
 		l.programs[text.Value] = program
 	}
 	l.literal(text)
+	l.warnOfCredentials(text, program)
 	for _, warning := range program.Warnings() {
 		l.Warnf(text.At, "%s: %s", text.Key, warning)
 	}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"slices"
 	"strings"
@@ -11,9 +12,9 @@ import (
 	"relay/internal/yamlfile"
 )
 
-// provider returns a source's preset, with the source's own way to verify and its secrets.
-// It is never nil, so that the checks that follow a fault can go on.
-func (l *loader) provider(name yamlfile.Text, spec sourceSpec) *provider.Provider {
+// provider returns a source's preset, with the source's own way to verify and its secrets,
+// which it passes to keep. It is never nil, so that the checks that follow a fault can go on.
+func (l *loader) provider(name yamlfile.Text, spec sourceSpec, keep func(...string)) *provider.Provider {
 	preset, known := provider.Lookup(spec.Provider.Value)
 	if spec.Provider.Given() && !known {
 		hint := cmp.Or(l.Suggest(spec.Provider.Value, slices.Values(provider.Names())), "; `relay providers` lists the presets")
@@ -28,6 +29,7 @@ func (l *loader) provider(name yamlfile.Text, spec sourceSpec) *provider.Provide
 	switch needed := preset.Handshake != nil && preset.Handshake.NeedsToken; {
 	case spec.VerifyToken.Given():
 		preset.VerifyToken = webhook.Secret(l.expand(spec.VerifyToken).text)
+		keep(string(preset.VerifyToken))
 		if !needed {
 			l.Warnf(spec.VerifyToken.At, "verify_token is unused: this provider's handshake does not ask for one")
 		}
@@ -40,6 +42,12 @@ func (l *loader) provider(name yamlfile.Text, spec sourceSpec) *provider.Provide
 	for _, text := range l.filled(spec.Secret) {
 		if secret := l.expand(text); secret.known {
 			secrets, places = append(secrets, webhook.Secret(secret.text)), append(places, text.At)
+			keep(secret.text)
+			l.warnOfSlips(text, secret.text, preset)
+			if strings.EqualFold(spec.Verify.Word.Value, "basic") {
+				_, password, _ := strings.Cut(secret.text, ":")
+				keep(password, base64.StdEncoding.EncodeToString([]byte(secret.text)))
+			}
 		}
 	}
 	p, err := provider.New(preset, secrets)

@@ -16,10 +16,15 @@ import (
 	"relay/internal/yamlfile"
 )
 
-const defaultDedupe = 30 * day
+const (
+	defaultDedupe = 30 * day
+	// distinctSecret is the length from which a secret is unlikely to be an ordinary word of a payload.
+	distinctSecret = 8
+)
 
 func (l *loader) source(name yamlfile.Text, spec sourceSpec) *Source {
-	p := l.provider(name, spec)
+	var secrets []string
+	p := l.provider(name, spec, func(values ...string) { secrets = append(secrets, values...) })
 	preset := p.Preset()
 	s := &Source{
 		Name:        name.Value,
@@ -42,14 +47,31 @@ func (l *loader) source(name yamlfile.Text, spec sourceSpec) *Source {
 		l.Errorf(spec.Split.At, "split is false, or jq that gives each event, such as '.[]'")
 	}
 	for _, text := range spec.ForwardHeaders.Items {
-		header := l.headerName(text)
-		s.ForwardHeaders = append(s.ForwardHeaders, header)
-		probe := &webhook.Request{Header: http.Header{header: {""}}}
-		if p.RemoveCredentials(probe); len(probe.Header) == 0 {
-			l.Errorf(text.At, "%s is a credential, and is removed on arrival; if the service needs one, set it in the destination's headers", header)
+		s.ForwardHeaders = append(s.ForwardHeaders, l.forwardHeader(text, p))
+	}
+	for _, secret := range append(secrets, string(s.Token)) {
+		if len(secret) >= distinctSecret {
+			s.Secrets = append(s.Secrets, webhook.Secret(secret))
 		}
 	}
 	return s
+}
+
+// forwardHeader refuses a name under which nothing could ever be forwarded.
+func (l *loader) forwardHeader(text yamlfile.Text, p *provider.Provider) string {
+	header := l.headerName(text)
+	probe := &webhook.Request{Header: http.Header{header: {""}}}
+	switch p.RemoveCredentials(probe); {
+	case len(probe.Header) == 0:
+		l.Errorf(text.At, "%s is a credential, or is named like one, and is removed on arrival; if the service needs it, set it in the destination's headers", header)
+	case strings.Contains(header, "*"):
+		l.Errorf(text.At, "forward_headers takes whole names, not patterns; list each header")
+	case isRelayHeader(header):
+		l.Errorf(text.At, "the relay sets %s itself; remove it, or copy it to another name with a rule's request", header)
+	case webhook.IsHopHeader(header):
+		l.Errorf(text.At, "%s belongs to the sender's connection, and never travels; remove it", header)
+	}
+	return header
 }
 
 func (l *loader) eventID(name yamlfile.Text, spec sourceSpec, preset provider.Preset) *transform.Program {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"relay/internal/webhook"
 	"relay/internal/yamlfile"
 )
 
@@ -81,15 +82,17 @@ func (l *loader) choice(text yamlfile.Text, choices ...string) string {
 	return ""
 }
 
-// framingHeaders describe one connection or one message on it, and only net/http may set them.
-var framingHeaders = []string{"Connection", "Content-Length", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
+// isRelayHeader reports whether the relay sets a header, or keeps the name for itself, on every attempt.
+func isRelayHeader(name string) bool {
+	return name == "Idempotency-Key" || strings.HasPrefix(name, "Relay-")
+}
 
 // headerName returns the canonical form.
 func (l *loader) headerName(text yamlfile.Text) string {
 	name := http.CanonicalHeaderKey(text.Value)
 	if !httpguts.ValidHeaderFieldName(name) {
 		l.Errorf(text.At, "not a header's name: use letters, digits and '-'")
-	} else if slices.Contains(framingHeaders, name) {
+	} else if webhook.IsFramingHeader(name) {
 		l.Errorf(text.At, "%s belongs to the connection, and the relay sets it itself; remove it", name)
 	}
 	return name

@@ -2,9 +2,11 @@ package rules
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 
 	"relay/internal/provider"
+	"relay/internal/transform"
 	"relay/internal/webhook"
 	"relay/internal/yamlfile"
 )
@@ -23,13 +25,52 @@ func (l *loader) warnOfUnknownNews(pattern yamlfile.Text) {
 
 func (l *loader) warnOfUnused() {
 	for name, source := range l.sources {
-		if !source.used {
+		if !source.used && source.value.ExpectEvery == 0 {
 			l.Warnf(source.at, "no rule takes events from %s, so they are stored and go nowhere", name)
 		}
 	}
 	for name, destination := range l.destinations {
 		if !destination.used {
 			l.Warnf(destination.at, "no rule sends to %s", name)
+		}
+	}
+}
+
+var (
+	// Some readers of env files, such as Docker's, keep quotes and spaces as part of a value.
+	wrappedSecret = regexp.MustCompile(`^[ \t]|[ \t]$|^".*"$|^'.*'$`)
+	apiKey        = regexp.MustCompile(`^[srp]k_(live|test)_`)
+)
+
+// warnOfSlips finds a source's secret under which every request would likely be rejected.
+func (l *loader) warnOfSlips(text yamlfile.Text, secret string, preset provider.Preset) {
+	if wrappedSecret.MatchString(secret) {
+		l.Warnf(text.At, "the secret has quotes or spaces around it, and they count as part of it")
+	} else if preset.Name != "" && apiKey.MatchString(secret) {
+		l.Warnf(text.At, "the secret looks like an API key; `relay providers %s` says which secret is needed", preset.Name)
+	}
+}
+
+// warnOfForwardHeaders finds the sources whose bodies no rule sends unchanged.
+func (l *loader) warnOfForwardHeaders(set *Set) {
+	for name, source := range l.sources {
+		if len(source.value.ForwardHeaders) == 0 || !source.used {
+			continue
+		}
+		unchanged := func(rule *Rule) bool { return rule.Transform == nil && slices.Contains(rule.Sources, name) }
+		if source.value.Split != nil || !slices.ContainsFunc(set.Rules, unchanged) {
+			l.Warnf(source.at, "forward_headers travel only with an unchanged body, and those of %s are split or transformed; copy them with a rule's request", name)
+		}
+	}
+}
+
+// warnOfCredentials finds jq that reads what is removed before it runs.
+func (l *loader) warnOfCredentials(text yamlfile.Text, program *transform.Program) {
+	for _, field := range []string{"headers", "query"} {
+		for _, name := range program.EventNames(field) {
+			if provider.NamesCredential(name) {
+				l.Warnf(text.At, "%s: $event.%s[%q] is named like a credential, so it is removed on arrival and reads as null", text.Key, field, name)
+			}
 		}
 	}
 }

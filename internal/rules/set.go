@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"relay/internal/transform"
+	"relay/internal/webhook"
 	"relay/internal/yamlfile"
 )
 
@@ -31,6 +32,9 @@ type Set struct {
 	byToken    map[[sha256.Size]byte]*Source
 	bySource   map[string]ruleIndex
 	conditions []byte
+	// secrets has each source's mask of its own secrets, and allSecrets that of everyone's.
+	secrets    map[string]*transform.Mask
+	allSecrets *transform.Mask
 }
 
 // NewSet indexes the parts of a rules file, and adds [NewsSource] to them. The
@@ -43,6 +47,7 @@ func NewSet(sources []*Source, destinations []*Destination, rules []*Rule) *Set 
 		byName:       map[string]*Rule{},
 		byToken:      map[[sha256.Size]byte]*Source{},
 		bySource:     map[string]ruleIndex{},
+		secrets:      map[string]*transform.Mask{},
 	}
 	for _, source := range append([]*Source{newsSource}, sources...) {
 		s.Sources[source.Name] = source
@@ -51,6 +56,12 @@ func NewSet(sources []*Source, destinations []*Destination, rules []*Rule) *Set 
 			s.byToken[sha256.Sum256([]byte(source.Token))] = source
 		}
 	}
+	var secrets []webhook.Secret
+	for _, source := range sources {
+		s.secrets[source.Name] = transform.SecretMask(source.Secrets)
+		secrets = append(secrets, source.Secrets...)
+	}
+	s.allSecrets = transform.SecretMask(secrets)
 	for _, destination := range destinations {
 		s.Destinations[destination.Name] = destination
 	}

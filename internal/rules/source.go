@@ -43,6 +43,9 @@ type Source struct {
 	Unwrap string
 	// Redactor is nil when nothing is hidden.
 	Redactor *transform.Redactor
+	// Secrets has the source's token and secrets, to hide where a sender repeats
+	// them. One that is short enough to occur by chance is left out.
+	Secrets []webhook.Secret
 }
 
 // Base returns the path of the source's own URL, which may hold its token,

@@ -20,9 +20,19 @@ func (s *Set) Subject(req *webhook.Request, p *payload.Payload, event webhook.Ev
 	return s.source(req.Source).receive(req, p).input(&event)
 }
 
-// Mask returns what hides the redacted values of a request, and of all that came from it.
+// Mask returns what hides the redacted values of a request and any secret that
+// its body repeats, there and in all that came from it.
 func (s *Set) Mask(ctx context.Context, req *webhook.Request, p *payload.Payload) *transform.Mask {
-	return s.source(req.Source).receive(req, p).mask(ctx)
+	return s.source(req.Source).receive(req, p).mask(ctx).With(s.SecretMask(req.Source), p)
+}
+
+// SecretMask hides a source's token and secrets. For the relay's own news, and for
+// a name that the rules lack, as after a renaming, it hides those of every source.
+func (s *Set) SecretMask(source string) *transform.Mask {
+	if mask, ok := s.secrets[source]; ok {
+		return mask
+	}
+	return s.allSecrets
 }
 
 // source stands in a bare source for a catch URL, or for one that is gone from the rules.

@@ -3,6 +3,7 @@ package transform
 import (
 	"cmp"
 	"encoding/json"
+	"html"
 	"maps"
 	"net/url"
 	"regexp"
@@ -32,7 +33,7 @@ type Mask struct {
 	placed map[string]map[string]bool
 	// scalars holds the text of each string and number in them.
 	scalars map[string]bool
-	// spellings has each scalar as plain text, in JSON and in a URL, sorted.
+	// spellings has each scalar as plain text, in JSON, in a URL and in XML, sorted.
 	spellings []string
 	replacer  *strings.Replacer
 }
@@ -101,7 +102,7 @@ func spellings(text string) []string {
 	inGo, _ := json.Marshal(text) // A string always has a spelling.
 	return []string{
 		text, string(inJQ[1 : len(inJQ)-1]), string(inGo[1 : len(inGo)-1]),
-		strings.ReplaceAll(text, "/", `\/`), url.QueryEscape(text), url.PathEscape(text),
+		strings.ReplaceAll(text, "/", `\/`), url.QueryEscape(text), url.PathEscape(text), html.EscapeString(text),
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -91,6 +93,17 @@ func (p *Program) String() string {
 
 // Warnings returns what the program's author should know, a sentence each.
 func (p *Program) Warnings() []string { return p.warnings }
+
+// EventNames returns the names that the program spells out under one field of $event, sorted.
+func (p *Program) EventNames(field string) (names []string) {
+	for _, part := range append([]*payload.Selection{p.event}, p.eventParts...) {
+		if part != nil && part.Fields[field] != nil {
+			names = slices.AppendSeq(names, maps.Keys(part.Fields[field].Fields))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
 
 // Input is what a program runs on. One goroutine uses it at a time.
 type Input struct {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -115,5 +116,43 @@ func TestCatchURLRefusesHitsPastItsRate(t *testing.T) {
 		}
 		require.Contains(t, r.Run("catch", "delete", catch.URL), "with 2 captures")
 		require.Empty(t, r.requests())
+	})
+}
+
+func TestSecretThatABodyRepeatsIsDeliveredButNeverShown(t *testing.T) {
+	const token, secret = "url-LEAK-0123456789", "shared+LEAK/0123456789"
+	const rules = `
+sources:
+  hub: {token: "${TOKEN}", verify: bearer, secret: "${SECRET}", id: .url, type: .url}
+rules:
+  - {name: whole, source: hub, to: "SERVICE/whole"}
+  - {name: shaped, source: hub, transform: '{to: .url?, coded: (.url? | @base64)}', to: "SERVICE/shaped"}
+  - {name: broken, source: hub, transform: 'error(tostring)', to: "SERVICE/broken"}
+`
+	eachRelayed(t, relaytest.Options{Rules: rules, Env: []string{"TOKEN=" + token, "SECRET=" + secret}}, func(t *testing.T, r relayed) {
+		r.service.Handle(func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, req.Header.Get("Relay-Event-Id")) })
+		post := func(contentType, body string) string {
+			header := http.Header{"Authorization": {"Bearer " + secret}, "Content-Type": {contentType}, "X-Key": {secret}}
+			return r.accept("/h/"+token+"?key="+url.QueryEscape(secret), header, body)
+		}
+		ping := `{"url":"https://relay.invalid/h/` + token + `"}`
+		post("application/json", ping)
+		post("application/json", `{"url":"shared\u002BLEAK\/0123456789"}`)
+		post("application/x-www-form-urlencoded", "url=again+shared%2bLEAK%2f0123456789")
+		const plain = `{ "z": 1.0,  "url": "elsewhere" }`
+		require.Contains(t, r.Run("show", post("application/json", plain), "--body"), plain)
+		r.AwaitDeliveries("delivered", 8)
+		require.Equal(t, ping, string(r.hitsBy(8)["/whole"]["https://relay.invalid/h/"+token].Body))
+
+		for _, name := range []string{"hub", "renamed"} {
+			r.Reload(r.filled(strings.ReplaceAll(rules, "hub", name)))
+			shown := r.Run("events", "--json") + r.Run("deliveries", "--json")
+			for _, request := range r.requests() {
+				shown += r.Run("show", request.ID, "--json") + r.Run("show", request.ID, "--body")
+			}
+			require.Contains(t, shown, "/h/[hidden]")
+			require.NotContains(t, shown, "LEAK")
+			require.Empty(t, r.requests("--where", `[., $event] | tostring | contains("LEAK")`))
+		}
 	})
 }

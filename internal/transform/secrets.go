@@ -1,0 +1,54 @@
+package transform
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"relay/internal/payload"
+	"relay/internal/webhook"
+)
+
+// SecretMask returns a mask for values that are known before any payload is, and nil for none.
+func SecretMask(secrets []webhook.Secret) *Mask {
+	mask := newMask()
+	for _, secret := range secrets {
+		mask.add("", string(secret))
+	}
+	return mask.finish()
+}
+
+// With returns a mask that also hides what a [SecretMask] does, if p repeats
+// any of that. Otherwise it returns m, so that p is still shown as it came.
+func (m *Mask) With(secrets *Mask, p *payload.Payload) *Mask {
+	if m == HideAll || secrets == nil || !secrets.occursIn(p) {
+		return m
+	}
+	if _, err := p.Value(); err != nil {
+		return HideAll
+	}
+	if m == nil {
+		return secrets
+	}
+	both := newMask()
+	both.placed = m.placed
+	maps.Copy(both.scalars, m.scalars)
+	maps.Copy(both.scalars, secrets.scalars)
+	return both.finish()
+}
+
+func (m *Mask) occursIn(p *payload.Payload) bool {
+	within := func(text []byte) bool {
+		return slices.ContainsFunc(m.spellings, func(spelling string) bool { return bytes.Contains(text, []byte(spelling)) })
+	}
+	body := p.Bytes()
+	if within(body) {
+		return true
+	}
+	// Only in JSON without such escapes, as most is, can a secret have no other spelling.
+	if bytes.Equal(p.JSON(), bytes.TrimSpace(body)) && !bytes.Contains(body, []byte(`\u00`)) {
+		return false
+	}
+	value, _ := p.Value() // What cannot be decoded is shown as its bytes.
+	return within(Marshal(value))
+}
