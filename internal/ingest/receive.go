@@ -15,10 +15,13 @@ import (
 	"relay/internal/webhook"
 )
 
+// maxHandshakeBody bounds what a stranger can store with a handshake that needs no signature.
+const maxHandshakeBody = 64 << 10
+
 // receive takes a request for a source.
 func (h *handler) receive(a *arrival, set *rules.Set, source *rules.Source) answer {
 	req := a.req
-	req.Source = source.Name
+	req.Source, a.secrets = source.Name, source.Secrets
 	if reason, refusal := h.letIn(a, source); reason != "" {
 		source.Provider.RemoveCredentials(req)
 		return h.reject(a, reason, refusal)
@@ -49,7 +52,9 @@ func (h *handler) receive(a *arrival, set *rules.Set, source *rules.Source) answ
 	var plans []webhook.Plan
 	reply := handshake
 	if handshake != nil {
-		req.Status = webhook.Handshake
+		if req.Status = webhook.Handshake; len(req.Body) > maxHandshakeBody {
+			req.Body, req.Reason = nil, "the body is too large for a handshake, and was not kept"
+		}
 	} else {
 		req.Status = webhook.Accepted
 		plans = set.Plan(context.Background(), req, body)
@@ -57,6 +62,10 @@ func (h *handler) receive(a *arrival, set *rules.Set, source *rules.Source) answ
 	}
 	if !h.withStore(func(ctx context.Context) error { return h.Store.Receive(ctx, req, plans) }) {
 		return notStored
+	}
+	if req.Status == webhook.Rejected {
+		h.logRejected(req)
+		return unverified
 	}
 	return receipt(req, reply)
 }
@@ -100,6 +109,10 @@ func (h *handler) reject(a *arrival, reason string, refusal answer) answer {
 	if !h.withStore(func(ctx context.Context) error { return h.Store.Receive(ctx, req, nil) }) {
 		return notStored
 	}
-	h.Logger.Warn("request rejected", "source", req.Source, "request", req.ID.Request(), "reason", req.Reason)
+	h.logRejected(req)
 	return refusal
+}
+
+func (h *handler) logRejected(req *webhook.Request) {
+	h.Logger.Warn("request rejected", "source", req.Source, "request", req.ID.Request(), "reason", req.Reason)
 }

@@ -8,8 +8,9 @@ import (
 	"errors"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
+
+	"relay/internal/webhook"
 )
 
 const twilioBodyHash = "bodySHA256"
@@ -45,10 +46,8 @@ func (twilioBody) bind(m *message) error {
 // mailgunTolerance outlasts Mailgun's eight hours of retries, which are said to keep their first signature.
 const mailgunTolerance = 9 * time.Hour
 
-var errReusedToken = errors.New("reused token: this signature came before with another body")
-
-// oneBody accepts a token with one body only. Mailgun signs just a timestamp
-// and a token, so whoever saw one request could otherwise forge any event.
+// oneBody makes the token a nonce, which the store accepts with one body only. Mailgun signs
+// just a timestamp and a token, so whoever saw one request could otherwise forge any event.
 type oneBody struct{ timestamp, token string }
 
 func (b oneBody) check(m *message) error {
@@ -62,44 +61,9 @@ func (b oneBody) check(m *message) error {
 		return err
 	}
 	// Named as it is signed, so that moving a digit between the two fields makes no new token.
-	token := SHA256.mac(m.matched, []byte(m.field(b.timestamp)+m.field(b.token)))
-	if !usedTokens.claim(fingerprint(token), fingerprint(body)) {
-		return errReusedToken
-	}
+	signed := []byte(m.field(b.timestamp) + m.field(b.token))
+	m.req.Nonce = &webhook.Nonce{Value: sha256.Sum256(signed), Body: sha256.Sum256(body)}
 	return nil
 }
 
 func (b oneBody) bind(m *message) error { return m.setField(b.token, rand.Text()) }
-
-type shortHash [16]byte
-
-func fingerprint(data []byte) shortHash {
-	sum := sha256.Sum256(data)
-	return shortHash(sum[:])
-}
-
-// usedTokens belongs to the process, because a Provider lasts only until the rules reload.
-var usedTokens = tokenMemory{limit: 250_000}
-
-// tokenMemory knows the bodies of at least the last limit tokens, and at most twice as many.
-type tokenMemory struct {
-	limit        int
-	mu           sync.Mutex
-	newer, older map[shortHash]shortHash
-}
-
-func (t *tokenMemory) claim(token, body shortHash) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if first, ok := t.newer[token]; ok {
-		return first == body
-	}
-	if first, ok := t.older[token]; ok {
-		return first == body
-	}
-	if t.newer == nil || len(t.newer) >= t.limit {
-		t.older, t.newer = t.newer, map[shortHash]shortHash{}
-	}
-	t.newer[token] = body
-	return true
-}

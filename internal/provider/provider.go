@@ -113,12 +113,12 @@ func (p *Provider) Preset() Preset { return p.preset }
 // Admit judges a request on arrival, as of req.ReceivedAt, and then removes its
 // credentials. An error's text is the reason for the operator, and req.Proof is
 // then set for [Provider.Readmit]. A non-nil reply says that the request is a
-// handshake, and answers it. With neither, the request holds events.
+// handshake, and answers it. With neither, the request holds events, unless
+// the store finds that another body has its req.Nonce.
 func (p *Provider) Admit(req *webhook.Request, body *payload.Payload, base string) (*Reply, error) {
 	reply, err := p.judge(&message{req: req, payload: body, base: base})
 	removed := p.removeCredentials(req)
-	// No secret can make a reused token good, and a later process would not know it.
-	if err != nil && !errors.Is(err, errReusedToken) {
+	if err != nil {
 		req.Proof = newProof(removed)
 	}
 	return reply, err

@@ -266,20 +266,25 @@ func TestStandardPublicKeyNeverServesAsAnHMACKey(t *testing.T) {
 	require.Error(t, with("v1,"+encode(mac(sha256.New, string(public), text))))
 }
 
-func TestMailgunTokenFitsOneBody(t *testing.T) {
+func TestMailgunTokenIsANonce(t *testing.T) {
 	t.Parallel()
-	genuine := signed(t, named(t, "mailgun", secret), post(`{"event-data":{"id":"a","event":"failed"}}`))
-	require.NoError(t, verify(t, named(t, "mailgun", secret), genuine))
+	nonce := func(req *webhook.Request) webhook.Nonce {
+		_, err := named(t, "mailgun", secret).Admit(req, read(t, req), base)
+		require.NoError(t, err)
+		return *req.Nonce
+	}
+	const event = `{"event-data":{"id":"a","event":"failed"}}`
+	genuine := signed(t, named(t, "mailgun", secret), post(event))
+	first := nonce(genuine)
+	require.NotEqual(t, first.Value, nonce(signed(t, named(t, "mailgun", secret), post(event))).Value)
 
-	// Each step has a new provider, as after a reload.
-	retry := clone(genuine)
+	retry := post(string(genuine.Body) + "\n")
 	retry.ReceivedAt = retry.ReceivedAt.Add(8 * time.Hour)
-	require.NoError(t, verify(t, named(t, "mailgun", secret), retry))
+	require.Equal(t, first, nonce(retry))
 
-	forged := post(strings.Replace(string(genuine.Body), `"id":"a"`, `"id":"b"`, 1))
-	_, err := named(t, "mailgun", secret).Admit(forged, read(t, forged), base)
-	require.ErrorContains(t, err, "reused token")
-	require.Nil(t, forged.Proof, "a replay of rejected requests must not take it")
+	forged := nonce(post(strings.Replace(string(genuine.Body), `"id":"a"`, `"id":"b"`, 1)))
+	require.Equal(t, first.Value, forged.Value)
+	require.NotEqual(t, first.Body, forged.Body)
 
 	retry.ReceivedAt = retry.ReceivedAt.Add(2 * time.Hour)
 	require.ErrorContains(t, verify(t, named(t, "mailgun", secret), retry), "too old")

@@ -105,6 +105,8 @@ func (w *lateWork) apply(tx *store.Tx, result *result) (bool, error) {
 			result.counts[Verified]++
 		case status == webhook.Duplicate:
 			result.counts[LeftDuplicate]++
+		case status == webhook.Rejected:
+			result.counts[LeftRejected]++
 		}
 		for _, d := range deliveries {
 			if d.Status == webhook.Pending {

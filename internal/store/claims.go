@@ -2,6 +2,9 @@ package store
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
+	"math"
+	"time"
 
 	"relay/internal/db"
 	"relay/internal/webhook"
@@ -36,7 +39,7 @@ func (tx *Tx) claim(arrivals []*arrival) error {
 	repeats := map[*arrivingEvent]*arrivingEvent{}
 	var values []any
 	for _, a := range arrivals {
-		for i := range a.events {
+		for i := range a.carried() {
 			e, key := &a.events[i], claimKey{a.events[i].hash, a.request.Source}
 			if earlier := first[key]; earlier == nil {
 				first[key], values = e, tx.appendClaim(values, key, e)
@@ -88,4 +91,40 @@ func (tx *Tx) findOwners(claims map[claimKey]*arrivingEvent) error {
 
 func (tx *Tx) appendClaim(values []any, key claimKey, e *arrivingEvent) []any {
 	return append(values, e.hash[:], key.source, int64(e.id), Micros(tx.Now.Add(e.Dedupe)))
+}
+
+const (
+	// nonceLifetime outlasts a signature by far, since a replay verifies a request as of its arrival.
+	nonceLifetime = 30 * 24 * time.Hour
+	reusedNonce   = "reused token: this signature came before with another body"
+)
+
+// claimNonces rejects the arrivals whose nonce another body holds.
+//
+// A nonce's claim has no source, since several may share a key. Its hash is longer
+// than an event ID's, and in place of an event it has a negative number for the body.
+func (tx *Tx) claimNonces(arrivals []*arrival) error {
+	asked := false
+	for _, a := range arrivals {
+		nonce := a.request.Nonce
+		if nonce == nil || a.status != webhook.Accepted {
+			continue
+		}
+		asked = true
+		body := int64(binary.BigEndian.Uint64(nonce.Body[:])) | math.MinInt64
+		tx.Query(func(row db.Row) error {
+			var holder int64
+			err := row.Scan(&holder)
+			if holder != body {
+				a.status, a.reason = webhook.Rejected, reusedNonce
+			}
+			return err
+		}, `INSERT INTO claims (hash, source, event, expires_at) VALUES ($1, '', $2, $3)
+			ON CONFLICT (hash, source) DO UPDATE SET event = claims.event RETURNING event`,
+			nonce.Value[:], body, Micros(tx.Now.Add(nonceLifetime)))
+	}
+	if !asked {
+		return nil
+	}
+	return tx.Flush()
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"relay/internal/db"
 	"relay/internal/webhook"
@@ -28,6 +29,15 @@ type arrival struct {
 	// What the transaction made of it.
 	id     webhook.ID
 	status webhook.RequestStatus
+	reason string
+}
+
+// carried returns the events to be stored, of which a rejected request has none.
+func (a *arrival) carried() []arrivingEvent {
+	if a.status == webhook.Rejected {
+		return nil
+	}
+	return a.events
 }
 
 type arrivingEvent struct {
@@ -60,7 +70,8 @@ func newArrival(req *webhook.Request, plans []webhook.Plan) *arrival {
 
 // Receive stores a request with its events, their claims and their deliveries,
 // and returns once all that is on disk. It sets req.ID, and turns an Accepted
-// request whose events were all claimed before into a Duplicate.
+// request whose events were all claimed before into a Duplicate, and one whose
+// nonce came before with another body into a Rejected one.
 //
 // After an error the request may still have been stored. Deliveries are sent
 // from the same memory, so the caller must not change or reuse any of it.
@@ -72,7 +83,7 @@ func (s *Store) Receive(ctx context.Context, req *webhook.Request, plans []webho
 	if err := s.submit(&change{ctx: ctx, arrival: a}); err != nil {
 		return err
 	}
-	req.ID, req.Status = a.id, a.status
+	req.ID, req.Status, req.Reason = a.id, a.status, a.reason
 	return nil
 }
 
@@ -86,14 +97,17 @@ func (tx *Tx) receive(all []*arrival) error {
 	if err != nil {
 		return err
 	}
+	if err := tx.claimNonces(arrivals); err != nil {
+		return err
+	}
 	if err := tx.claim(arrivals); err != nil {
 		return err
 	}
 	var requests, events, duplicates []any
 	for _, a := range arrivals {
-		req, fresh := a.request, 0
-		for i := range a.events {
-			e := &a.events[i]
+		req, carried, fresh := a.request, a.carried(), 0
+		for i := range carried {
+			e := &carried[i]
 			if e.owner != e.id {
 				duplicates = append(duplicates, int64(e.owner), int64(a.id))
 				continue
@@ -103,8 +117,8 @@ func (tx *Tx) receive(all []*arrival) error {
 				e.Event.Ruleset, cleanText(e.Event.Note, maxReason), []byte(e.Event.EventID), e.item)
 			tx.addDeliveries(a, e)
 		}
-		reason := cleanText(req.Reason, maxReason)
-		if fresh == 0 && len(a.events) > 0 {
+		reason := cleanText(a.reason, maxReason)
+		if fresh == 0 && len(carried) > 0 {
 			a.status, reason = webhook.Duplicate, "duplicate-ignored: first stored as "+a.events[0].owner.Event()
 		}
 		tx.Tally(requestMetrics[a.status], req.Source, 1)
@@ -121,14 +135,29 @@ func (tx *Tx) receive(all []*arrival) error {
 	tx.Write(insertRequests, requests, nil)
 	tx.Write(insertEvents, events, nil)
 	tx.Write(insertDuplicates, duplicates, nil)
+	tx.capHandshakes(arrivals)
 	return tx.capRejected(arrivals)
+}
+
+// MaxHandshakes is how many of a source's newest handshakes are kept. Some need no signature, so anyone can send them.
+const MaxHandshakes = 100
+
+func (tx *Tx) capHandshakes(arrivals []*arrival) {
+	const ofSource = `FROM requests WHERE status = 'handshake' AND status <> 'accepted' AND source = $1`
+	var capped []string
+	for _, a := range arrivals {
+		if source := a.request.Source; a.status == webhook.Handshake && !slices.Contains(capped, source) {
+			capped = append(capped, source)
+			tx.Exec(`DELETE `+ofSource+` AND id <= (SELECT id `+ofSource+` ORDER BY id DESC LIMIT 1 OFFSET $2)`, source, int64(MaxHandshakes))
+		}
+	}
 }
 
 // identify gives arrivals and their events their IDs, and returns those to be stored.
 func (tx *Tx) identify(all []*arrival) ([]*arrival, error) {
 	arrivals := make([]*arrival, 0, len(all))
 	for _, a := range all {
-		a.id, a.status = a.request.ID, a.request.Status
+		a.id, a.status, a.reason = a.request.ID, a.request.Status, a.request.Reason
 		if a.again {
 			a.status = webhook.Accepted
 			if found, err := tx.unreject(a.request); err != nil {

@@ -47,7 +47,7 @@ func (tx *Tx) capRejected(arrivals []*arrival) error {
 	for _, a := range arrivals {
 		if a.status == webhook.Rejected {
 			added := bySource[a.request.Source]
-			bySource[a.request.Source] = rejections{added.count + 1, added.bytes + int64(a.size)}
+			bySource[a.request.Source] = rejections{added.count + 1, added.bytes + int64(len(a.head)+len(a.body))}
 		}
 	}
 	for source, added := range bySource {

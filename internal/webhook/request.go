@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"crypto/sha256"
 	"net/http"
 	"time"
 )
@@ -47,4 +48,9 @@ type Request struct {
 	Proof []byte
 	// Erased says that the query, headers and body were removed for good.
 	Erased bool
+	// Nonce is set by verifying a signature that does not cover the body. It is not stored with the request.
+	Nonce *Nonce
 }
+
+// Nonce is a signed value that may come with one body only, on any source. Both fields are hashes.
+type Nonce struct{ Value, Body [sha256.Size]byte }
