@@ -6,11 +6,11 @@ import "net/http"
 var appPresets = map[string]Preset{
 	"standard-webhooks": standard("Standard Webhooks", "Webhook", "Svix", "Add the URL as an endpoint. The secret is its signing secret (whsec_...), or its public key (whpk_...)."),
 	"svix":              standard("Svix", "Svix", "Webhook", "In the sender's portal, add the URL as an endpoint. The secret is its signing secret (whsec_...)."),
-	"clerk":             standard("Clerk", "Svix", "Webhook", "Open Configure > Webhooks > Add Endpoint, and enter the URL. The secret is its signing secret (whsec_...)."),
-	"openai":            standard("OpenAI", "Webhook", "Svix", "Open the project's Settings > Webhooks, and create one with the URL. The secret (whsec_...) is shown once, when you save."),
+	"clerk":             standard("Clerk", "Svix", "Webhook", "Add the URL as a webhook endpoint. The secret is its signing secret (whsec_...)."),
+	"openai":            standard("OpenAI", "Webhook", "Svix", "Add the URL as a webhook endpoint of the project. The secret is its signing secret (whsec_...)."),
 	"strapi": {
 		Title:   "Strapi",
-		Setup:   "Open Settings > Webhooks > Create new webhook, enter the URL, and tick the events. Add the header Authorization, whose value is Bearer, a space, and a secret of your choice. In production Strapi refuses a URL on localhost or a private network.",
+		Setup:   "In the admin panel, create a webhook with the URL, and tick the events. Add the header Authorization, whose value is Bearer, a space, and a secret of your choice. In production Strapi refuses a URL on localhost or a private network.",
 		Schemes: []Scheme{Bearer},
 		// Media, releases and workflows have no entry. Their hash holds the millisecond of sending.
 		ID:      joinedID(".event", ".model", ".entry.id", ".entry.updatedAt"),
@@ -19,7 +19,7 @@ var appPresets = map[string]Preset{
 	},
 	"hubspot": {
 		Title: "HubSpot",
-		Setup: "In the app's Webhooks settings, enter the URL as Target URL. The secret is the app's client secret.",
+		Setup: "Enter the URL as the target of the app's webhooks. The secret is the app's client secret.",
 		Schemes: []Scheme{Signature{
 			Header: "X-HubSpot-Signature-v3", Encoding: Base64, Signed: "{method}{hubspot-url}{body}{timestamp}",
 			Timestamp: &Timestamp{Header: "X-HubSpot-Request-Timestamp", Format: Milliseconds, Tolerance: DefaultTolerance},
@@ -43,14 +43,14 @@ var appPresets = map[string]Preset{
 	},
 	"typeform": {
 		Title:   "Typeform",
-		Setup:   "In the form, open Connect > Webhooks, and add the URL. Then edit the webhook, and enter a secret of your choice as Secret.",
+		Setup:   "Add a webhook with the URL to the form, and give it a secret of your choice.",
 		Schemes: []Scheme{Signature{Header: "Typeform-Signature", Prefix: "sha256=", Encoding: Base64}},
 		ID:      orHash(".event_id"),
 		Type:    ".event_type",
 	},
 	"intercom": {
 		Title:     "Intercom",
-		Setup:     "In the Developer Hub, open the app's Webhooks, and enter the URL as the endpoint. The secret is the client secret under Basic information.",
+		Setup:     "Enter the URL as the app's webhook endpoint. The secret is the app's client secret.",
 		Schemes:   []Scheme{Signature{Algorithm: SHA1, Header: "X-Hub-Signature", Prefix: "sha1="}},
 		ID:        orHash(".id"),
 		Type:      ".topic",
@@ -59,7 +59,7 @@ var appPresets = map[string]Preset{
 	},
 	"zendesk": {
 		Title: "Zendesk",
-		Setup: "In Admin Center, open Apps and integrations > Webhooks > Create webhook, and enter the URL as Endpoint URL. The secret is the signing secret on the webhook's page.",
+		Setup: "Create a webhook with the URL. The secret is its signing secret.",
 		Schemes: []Scheme{Signature{
 			Header: "X-Zendesk-Webhook-Signature", Encoding: Base64, Signed: "{timestamp}{body}",
 			Timestamp: &Timestamp{Header: "X-Zendesk-Webhook-Signature-Timestamp", Format: RFC3339},

@@ -6,7 +6,7 @@ import "time"
 var codePresets = map[string]Preset{
 	"github": {
 		Title:       "GitHub",
-		Setup:       "In the repository or organization, open Settings > Webhooks > Add webhook. Enter the URL as Payload URL, and a secret of your choice as Secret.",
+		Setup:       "In the repository, open Settings > Webhooks > Add webhook. Enter the URL as Payload URL, and a secret of your choice.",
 		Schemes:     []Scheme{hubSignature},
 		ID:          orHash(header("x-github-delivery")),
 		Type:        dotted(header("x-github-event"), ".action"),
@@ -16,7 +16,7 @@ var codePresets = map[string]Preset{
 	},
 	"gitlab": {
 		Title:       "GitLab",
-		Setup:       "In the project or group, open Settings > Webhooks > Add new webhook, and enter the URL. The secret is the signing token (whsec_...), or what you enter as Secret token.",
+		Setup:       "Add a webhook with the URL to the project or group. The secret is its signing token (whsec_...), or a secret token of your choice.",
 		Schemes:     []Scheme{gitlabSigningToken(), Token{Header: "X-Gitlab-Token"}},
 		ID:          orHash(header("webhook-id"), header("idempotency-key")),
 		Type:        dotted(firstOf(".object_kind", ".event_name", header("x-gitlab-event")), ".object_attributes.action"),
@@ -27,7 +27,7 @@ var codePresets = map[string]Preset{
 	"forgejo": gitea("Forgejo"),
 	"bitbucket": {
 		Title:   "Bitbucket",
-		Setup:   "Open Repository settings > Webhooks > Add webhook. Enter the URL, and a secret of your choice as Secret.",
+		Setup:   "Add a webhook to the repository, with the URL and a secret of your choice.",
 		Schemes: []Scheme{Signature{Header: "X-Hub-Signature", Prefix: "sha256="}},
 		ID:      orHash(header("x-request-uuid"), header("x-request-id")),
 		Type:    header("x-event-key"),
@@ -35,7 +35,7 @@ var codePresets = map[string]Preset{
 	},
 	"jira": {
 		Title:   "Jira",
-		Setup:   "Open Settings > System > WebHooks > Create a WebHook. Enter the URL, and a secret of your choice as Secret. Webhooks of Connect apps use a JWT, and are not covered.",
+		Setup:   "As an administrator, create a webhook with the URL and a secret of your choice. Webhooks of Connect apps use a JWT, and are not covered.",
 		Schemes: []Scheme{Signature{Header: "X-Hub-Signature", Prefix: "sha256="}},
 		ID:      orHash(header("x-atlassian-webhook-identifier")),
 		Type:    ".webhookEvent",
@@ -43,7 +43,7 @@ var codePresets = map[string]Preset{
 	},
 	"linear": {
 		Title: "Linear",
-		Setup: "Open Settings > API > Webhooks > New webhook, and enter the URL. The secret is the signing secret shown there.",
+		Setup: "Create a webhook with the URL. The secret is its signing secret.",
 		Schemes: []Scheme{Signature{
 			Header: "Linear-Signature", Signed: "{body}",
 			Timestamp: &Timestamp{field: "webhookTimestamp", Format: Milliseconds, Tolerance: time.Minute},
@@ -55,7 +55,7 @@ var codePresets = map[string]Preset{
 	},
 	"sentry": {
 		Title:       "Sentry",
-		Setup:       "Open Settings > Custom Integrations, create an internal integration, and enter the URL as Webhook URL. The secret is its Client Secret.",
+		Setup:       "Create an integration with the URL as its webhook URL. The secret is its client secret.",
 		Schemes:     []Scheme{Signature{Header: "Sentry-Hook-Signature"}},
 		ID:          joinedID(header("sentry-hook-resource"), bodyHashID),
 		Type:        dotted(header("sentry-hook-resource"), ".action"),
@@ -66,7 +66,7 @@ var codePresets = map[string]Preset{
 	},
 	"pagerduty": {
 		Title:   "PagerDuty",
-		Setup:   "Open Integrations > Generic Webhooks (v3) > New Webhook, and enter the URL. The secret is shown once, when you save.",
+		Setup:   "Create a v3 webhook subscription with the URL. The secret is the one that PagerDuty gives you for it.",
 		Schemes: []Scheme{Signature{Header: "X-PagerDuty-Signature", Prefix: "v1="}},
 		ID:      orHash(".event.id", header("x-webhook-id")),
 		Type:    ".event.event_type",
@@ -74,7 +74,7 @@ var codePresets = map[string]Preset{
 	},
 	"vercel": {
 		Title:   "Vercel",
-		Setup:   "Open the team's Settings > Webhooks, and enter the URL. The secret is shown once, when you save. For an integration it is the client secret.",
+		Setup:   "Create a webhook with the URL. The secret is the webhook's own, or for an integration the integration's secret.",
 		Schemes: []Scheme{Signature{Algorithm: SHA1, Header: "X-Vercel-Signature"}},
 		ID:      orHash(".id"),
 		Type:    ".type",
@@ -91,7 +91,7 @@ func gitlabSigningToken() Scheme {
 func gitea(title string) Preset {
 	return Preset{
 		Title:       title,
-		Setup:       "In the repository, open Settings > Webhooks > Add Webhook. Enter the URL as Target URL, keep the method POST, and enter a secret of your choice as Secret.",
+		Setup:       "Add a webhook to the repository, with the URL, the method POST and a secret of your choice.",
 		Schemes:     []Scheme{Signature{Header: "X-Gitea-Signature", Signed: "{body-or-payload}"}, Signature{Header: "X-Forgejo-Signature", Signed: "{body-or-payload}"}},
 		ID:          orHash(header("x-gitea-delivery"), header("x-forgejo-delivery")),
 		Type:        dotted(firstOf(header("x-gitea-event"), header("x-forgejo-event")), ".action"),

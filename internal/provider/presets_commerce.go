@@ -6,7 +6,7 @@ import "net/http"
 var commercePresets = map[string]Preset{
 	"stripe": {
 		Title: "Stripe",
-		Setup: "Open Workbench > Webhooks, add a destination, and enter the URL as Endpoint URL. The secret is its signing secret (whsec_...).",
+		Setup: "Add the URL as a webhook endpoint. The secret is its signing secret (whsec_...), not an API key.",
 		Schemes: []Scheme{Signature{
 			Header: "Stripe-Signature", Prefix: "v1=",
 			Timestamp: &Timestamp{Prefix: "t=", Tolerance: DefaultTolerance},
@@ -17,7 +17,7 @@ var commercePresets = map[string]Preset{
 	},
 	"paddle": {
 		Title: "Paddle Billing",
-		Setup: "Open Developer tools > Notifications > New destination, and enter the URL. The secret is the destination's secret key.",
+		Setup: "Add the URL as a notification destination. The secret is the destination's secret key.",
 		Schemes: []Scheme{Signature{
 			Header: "Paddle-Signature", Prefix: "h1=", separator: ";", Signed: "{timestamp}:{body}",
 			Timestamp: &Timestamp{Prefix: "ts=", Tolerance: DefaultTolerance},
@@ -28,7 +28,7 @@ var commercePresets = map[string]Preset{
 	},
 	"square": {
 		Title:   "Square",
-		Setup:   "In the Developer Console, open Webhooks > Subscriptions > Add subscription, and enter the URL. The secret is its signature key.",
+		Setup:   "Add a webhook subscription with the URL. The secret is its signature key.",
 		Schemes: []Scheme{Signature{Header: "X-Square-Hmacsha256-Signature", Encoding: Base64, Signed: "{url}{body}"}},
 		ID:      orHash(".event_id"),
 		Type:    ".type",
@@ -36,7 +36,7 @@ var commercePresets = map[string]Preset{
 	},
 	"adyen": {
 		Title:   "Adyen",
-		Setup:   "In the Customer Area, open Developers > Webhooks, create a webhook with the method JSON, and enter the URL. The secret is the HMAC key that you generate under Security.",
+		Setup:   "Create a webhook that sends JSON to the URL. The secret is its HMAC key.",
 		Schemes: []Scheme{adyenItems, Signature{Header: "HmacSignature", Encoding: Base64, key: hexKey}},
 		Split:   ".notificationItems[]?.NotificationRequestItem",
 		ID:      joinedID(".eventCode", ".pspReference", ".success"),
@@ -46,7 +46,7 @@ var commercePresets = map[string]Preset{
 	},
 	"lemonsqueezy": {
 		Title:   "Lemon Squeezy",
-		Setup:   "Open Settings > Webhooks, and add one. Enter the URL as Callback URL, and a secret of your choice as Signing secret.",
+		Setup:   "Create a webhook with the URL and a signing secret of your choice.",
 		Schemes: []Scheme{Signature{Header: "X-Signature"}},
 		ID:      bodyHashID,
 		Type:    firstOf(".meta.event_name", header("x-event-name")),
@@ -54,7 +54,7 @@ var commercePresets = map[string]Preset{
 	},
 	"shopify": {
 		Title: "Shopify",
-		Setup: "Subscribe the URL in your app's configuration, and use the app's client secret. Or add it under the shop's Settings > Notifications > Webhooks, and use the key shown there.",
+		Setup: "Subscribe the URL in your app's configuration, and use the app's client secret. For a webhook made in the shop's admin, use the key shown with it.",
 		Schemes: []Scheme{
 			Signature{Header: "X-Shopify-Hmac-Sha256", Encoding: Base64},
 			Signature{Header: "Shopify-Hmac-Sha256", Encoding: Base64},
@@ -65,7 +65,7 @@ var commercePresets = map[string]Preset{
 	},
 	"woocommerce": {
 		Title:   "WooCommerce",
-		Setup:   "Open WooCommerce > Settings > Advanced > Webhooks > Add webhook. Enter the URL as Delivery URL, and a secret of your choice as Secret.",
+		Setup:   "Add a webhook with the URL and a secret of your choice.",
 		Schemes: []Scheme{Signature{Header: "X-WC-Webhook-Signature", Encoding: Base64, key: unescapedKey}},
 		// The delivery ID names only the second of sending. It tells apart bodies that have no time, such as a deletion's.
 		ID: joinedID(header("x-wc-webhook-topic"), bodyHashID,

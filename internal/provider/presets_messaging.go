@@ -28,7 +28,7 @@ const metaID = `[.entry[]? | (.changes[]?.value | (.messages?, .statuses? | arra
 var messagingPresets = map[string]Preset{
 	"slack": {
 		Title:     "Slack",
-		Setup:     "In the app's settings, enter the URL as Request URL under Event Subscriptions, Interactivity or Slash Commands. The secret is the Signing Secret under Basic Information.",
+		Setup:     "While the relay runs, enter the URL as the app's request URL for events, interactions or slash commands. The secret is the app's signing secret.",
 		Schemes:   []Scheme{versionZero("X-Slack", DefaultTolerance)},
 		ID:        orHash(".event_id"),
 		Type:      firstOf(".event.type", ".type", ".command"),
@@ -40,7 +40,7 @@ var messagingPresets = map[string]Preset{
 	},
 	"zoom": {
 		Title:     "Zoom",
-		Setup:     "In the app's Features > Event Subscriptions, enter the URL as the notification endpoint, and validate it while the relay runs. The secret is the Secret Token.",
+		Setup:     "Give the app an event subscription with the URL, and validate it while the relay runs. The secret is the app's secret token.",
 		Schemes:   []Scheme{versionZero("X-Zm", 0)},
 		ID:        bodyHashID,
 		Type:      ".event",
@@ -50,7 +50,7 @@ var messagingPresets = map[string]Preset{
 	},
 	"discord": {
 		Title: "Discord",
-		Setup: "In the Developer Portal, enter the URL under Webhooks, or as Interactions Endpoint URL. The secret is the application's Public Key. Your service answers an interaction through Discord's API, within 3 s.",
+		Setup: "While the relay runs, enter the URL as the application's endpoint for webhook events or interactions. The secret is its public key. Your service answers an interaction through Discord's API, within 3 s.",
 		Schemes: []Scheme{Signature{
 			Algorithm: publicEd25519, Header: "X-Signature-Ed25519", key: hexEd25519Key,
 			Signed: "{timestamp}{body}", Timestamp: &Timestamp{Header: "X-Signature-Timestamp"},
@@ -85,7 +85,7 @@ var messagingPresets = map[string]Preset{
 	},
 	"meta": {
 		Title:     "Meta (WhatsApp, Messenger, Instagram)",
-		Setup:     "In the app dashboard, open Webhooks. Enter the URL as Callback URL, and the source's verify_token as Verify token. The secret is the App secret under App settings > Basic.",
+		Setup:     "While the relay runs, give the app's webhook the URL and the source's verify_token. The secret is the app secret.",
 		Schemes:   []Scheme{hubSignature},
 		Split:     metaSplit,
 		ID:        metaID,
@@ -108,7 +108,7 @@ var messagingPresets = map[string]Preset{
 	},
 	"sendgrid": {
 		Title: "SendGrid",
-		Setup: "Open Settings > Mail Settings > Event Webhooks, enter the URL as Post URL, and turn on signature verification. The secret is the verification key.",
+		Setup: "Create an event webhook with the URL, and have it signed. The secret is its public verification key.",
 		Schemes: []Scheme{Signature{
 			Algorithm: publicECDSA, Header: "X-Twilio-Email-Event-Webhook-Signature", Encoding: Base64, key: ecdsaKey,
 			Signed: "{timestamp}{body}", Timestamp: &Timestamp{Header: "X-Twilio-Email-Event-Webhook-Timestamp"},
@@ -119,7 +119,7 @@ var messagingPresets = map[string]Preset{
 	},
 	"mailgun": {
 		Title: "Mailgun",
-		Setup: "Open Send > Webhooks, and add the URL for each kind of event. The secret is the HTTP webhook signing key.",
+		Setup: "Add the URL as a webhook for each kind of event. The secret is the webhook signing key.",
 		Schemes: []Scheme{
 			mailgunSignature("signature.", "signature"),
 			mailgunSignature("signature.", "parent-signature"),
@@ -129,7 +129,7 @@ var messagingPresets = map[string]Preset{
 		Type:   `."event-data".event`,
 		Redact: []string{".signature.token?", ".token"},
 	},
-	"resend": standard("Resend", "Svix", "Webhook", "Open Webhooks > Add Webhook, and enter the URL. The secret is its signing secret (whsec_...)."),
+	"resend": standard("Resend", "Svix", "Webhook", "Add the URL as a webhook endpoint. The secret is its signing secret (whsec_...)."),
 }
 
 // versionZero is Slack's scheme, which Zoom shares.
