@@ -45,3 +45,13 @@ func TestADatabaseFromANewerVersionIsRefusedUntouched(t *testing.T) {
 		})
 	}
 }
+
+func TestNoIndexIsOfAKindThatOnlyGrows(t *testing.T) {
+	t.Parallel()
+	database, err := Open(t.Context(), testenv.Postgres(t))
+	require.NoError(t, err)
+	defer database.Close()
+	var names []string
+	require.NoError(t, Each(t.Context(), database.Read, Collect(&names), `SELECT indexname FROM pg_indexes WHERE indexdef LIKE '%USING gin%'`))
+	require.Empty(t, names)
+}

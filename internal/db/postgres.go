@@ -126,7 +126,12 @@ func (b *postgresBackend) migrate(ctx context.Context) error {
 	defer pool.Close()
 	plain := stdlib.OpenDBFromPool(pool)
 	defer plain.Close()
-	return migrate(ctx, Postgres, plain, riverpgxv5.New(pool))
+	if err := migrate(ctx, Postgres, plain, riverpgxv5.New(pool)); err != nil {
+		return err
+	}
+	// Nothing searches jobs by their JSON, and vacuum never takes a key out of a GIN index: each delivery's ID would stay for ever.
+	_, err = pool.Exec(ctx, `DROP INDEX IF EXISTS river_job_args_index, river_job_metadata_index`)
+	return err
 }
 
 func (b *postgresBackend) newRiver(config *river.Config, wakeups *listener) (riverClient, error) {
