@@ -41,7 +41,7 @@ func span(d time.Duration) string {
 	case d < time.Second:
 		return fmt.Sprint(d.Milliseconds(), " ms")
 	case d < time.Minute:
-		return humanize.FtoaWithDigits(d.Seconds(), 1) + " s"
+		return humanize.Ftoa(d.Round(time.Second/10).Seconds()) + " s"
 	case d < time.Hour:
 		return fmt.Sprintf("%.0f min", d.Minutes())
 	case d < 48*time.Hour:

@@ -40,7 +40,7 @@ func (d *dashboard) overview(r *http.Request) (view, error) {
 	shown := min(len(all), maxConcerns)
 	page.Concerns, page.MoreConcerns = all[:shown], all[shown:]
 	page.Charts, page.Flow = charts(traffic), drawFlow(set, status, traffic)
-	page.Unused = !slices.ContainsFunc(status.Sources, func(s history.Source) bool { return !s.LastAcceptedAt.IsZero() || s.Rejected > 0 })
+	page.Unused = len(all) == 0 && !slices.ContainsFunc(status.Sources, func(s history.Source) bool { return !s.LastAcceptedAt.IsZero() || s.Rejected > 0 })
 	if len(status.Sources) > 0 {
 		page.FirstSource = status.Sources[0].Name
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"relay/internal/history"
+	"relay/internal/replay"
 	"relay/internal/testenv"
 	"relay/internal/testenv/relaytest"
 )
@@ -118,6 +119,32 @@ func TestOverviewCountsAndPauses(t *testing.T) {
 		}
 		require.Contains(t, s.page("/"), "Nothing needs attention")
 	})
+}
+
+func TestPagesOfAnErasedEvent(t *testing.T) {
+	t.Parallel()
+	s := signedIn(t, testenv.SQLite(t), quietRules+"\nrules: [{name: orders, source: shop, to: '"+relaytest.NewService(t).URL+"'}]")
+	request := s.post(`{"id":"o1","name":"private"}`)
+	s.await("delivered", 1)
+	require.NoError(t, s.api.Call(t.Context(), http.MethodPost, "/jobs", replay.Action{Verb: replay.Erase, IDs: []string{request}}, new(replay.Job)))
+	relaytest.Until(t, "the erasure", func() bool { return strings.Contains(s.page("/show?id="+request), "were erased") })
+	for _, path := range append([]string{"/show?id=" + request}, pages...) {
+		require.NotContains(t, s.page(path), "private", path)
+	}
+}
+
+func TestPlaygroundKnowsWhichEventsARuleTakes(t *testing.T) {
+	t.Parallel()
+	s := signedIn(t, testenv.SQLite(t), `
+sources: {shop: {verify: none, id: .id, type: .type}}
+rules: [{name: paid, source: shop, events: [paid], when: .id, to: '`+relaytest.NewService(t).URL+`'}]`)
+	for eventType, matched := range map[string]bool{"paid": true, "refunded": false} {
+		s.post(`{"id":"` + eventType + `","type":"` + eventType + `"}`)
+		var result history.TrialResult
+		require.NoError(t, s.api.Call(t.Context(), http.MethodPost, "/trials", history.Trial{ID: eventType, Rule: "paid", When: "true"}, &result))
+		require.Equal(t, matched, result.Matched, eventType)
+		require.Equal(t, !matched, strings.Contains(s.page("/playground?rule=paid&id="+eventType), "does not take this type"))
+	}
 }
 
 func TestBadInputIsExplained(t *testing.T) {

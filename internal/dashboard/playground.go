@@ -31,6 +31,10 @@ func (d *dashboard) playground(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	if told.Request.Erased && r.FormValue("id") == "" {
+		page.ID = ""
+		return v, nil
+	}
 	if page.ID, page.Source = told.Request.ID, told.Request.Source; len(told.Events) > 0 {
 		page.ID = told.Events[0].ID
 	}

@@ -24,14 +24,6 @@ destinations:
     url: http://services/chat
 
 rules:
-  - name: paid-invoices
-    source: stripe
-    events: [invoice.paid]
-    when: .data.object.amount_paid > 0
-    transform: '{customer: .data.object.customer, cents: .data.object.amount_paid}'
-    to: billing
-    backoff: [1s, 2s] # the default is 60s, 5m, 25m, 2h
-    retries: 4
   - name: subscriptions
     source: stripe
     events: ["customer.subscription.*"]
@@ -40,6 +32,18 @@ rules:
     to: crm
     backoff: [2s, 10s]
     retries: 2
+  - name: paid-invoices
+    source: stripe
+    events: [invoice.paid]
+    when: .data.object.amount_paid > 0
+    transform: '{customer: .data.object.customer, cents: .data.object.amount_paid}'
+    to: billing
+    backoff: [1s, 2s] # the default is 60s, 5m, 25m, 2h
+    retries: 4
+  - name: orders
+    source: shopify
+    events: [orders/create]
+    to: [warehouse, billing]
   - name: deploy-main
     source: github
     events: [push]
@@ -51,10 +55,6 @@ rules:
     events: [pull_request]
     transform: '{text: "\(.sender.login) \(.action) #\(.number): \(.pull_request.title)"}'
     to: chat
-  - name: orders
-    source: shopify
-    events: [orders/create]
-    to: [warehouse, billing]
   - name: alerts
     source: relay
     transform: '{text}'

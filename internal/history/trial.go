@@ -35,6 +35,8 @@ type Trial struct {
 // TrialResult is what a [Trial] gives on the redacted payload.
 type TrialResult struct {
 	Matched bool `json:"matched"`
+	// Passed says that the rule's source or events pass over this event, whatever when gives.
+	Passed bool `json:"passed"`
 	// Gave says what when gave, and is "" without one.
 	Gave string `json:"gave"`
 	// Problem is a fault in either program, or in running it.
@@ -73,6 +75,9 @@ func (r *Reader) Try(ctx context.Context, trial Trial) (TrialResult, error) {
 		result.Problem = err.Error()
 		return result, ctx.Err()
 	}
+	if trial.Rule != "" && event.ID != 0 && !takes(ctx, rule, o, found.event) {
+		result.Matched, result.Passed = false, true
+	}
 	if result.Rule, err = spellRule(rule, trial.Rule == ""); err != nil {
 		return result, err
 	}
@@ -104,6 +109,16 @@ func (q *inquiry) ruleToTry(name, source, eventType string) (*rules.Rule, error)
 		rule.To = q.set.Rules[i].To[:1]
 	}
 	return rule, nil
+}
+
+// takes reports whether a rule would match an event if it had no jq.
+func takes(ctx context.Context, rule *rules.Rule, o *opened, event webhook.Event) bool {
+	source := o.set.Sources[event.Source]
+	if source == nil {
+		return false
+	}
+	bare := &rules.Rule{Name: rule.Name, Sources: rule.Sources, Events: rule.Events, To: rule.To}
+	return len(rules.NewSet([]*rules.Source{source}, nil, []*rules.Rule{bare}).Replan(ctx, o.request, o.payload, event)) > 0
 }
 
 func compileInto(program **transform.Program, key, text string) (err error) {

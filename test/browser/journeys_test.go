@@ -35,6 +35,10 @@ func TestFindAFailureAndReplayIt(t *testing.T) {
 	v.see("#rules", "it takes every event")
 	v.see("#payload .literal", "12345678901234567890123")
 	v.see("[id^=sent-] .literal", "12345678901234567890123")
+	evaluate[bool](v, `new MutationObserver(([change]) => window.said ??= change.target.dataset.said)
+		.observe(document.body, {subtree: true, attributeFilter: ["data-said"]}), true`)
+	v.click("#payload [data-copy]")
+	v.until(`window.said === "Copied"`)
 
 	v.service.AnswerWith(http.StatusOK)
 	v.click("#deliveries .primary")
