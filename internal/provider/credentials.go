@@ -2,6 +2,7 @@ package provider
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,7 +25,16 @@ const wordBreaks = "-_."
 // harmlessTokens are words that, just before "token", show it to be an identifier.
 var harmlessTokens = []string{"idempotency", "page", "continuation", "sync"}
 
-// NamesCredential reports whether a header or query value of that name is taken to carry a credential.
+// NamesQueryCredential is [NamesCredential] for a query value. A query may be the
+// whole event, and without its payment_token or order_token two events would look like one.
+func NamesQueryCredential(name string) bool {
+	return NamesCredential(name) && !businessToken.MatchString(name)
+}
+
+var businessToken = regexp.MustCompile(`(?i)(^|[-_.])(payment|pay|method|order|checkout|transaction|txn|cart|invoice|charge|refund|` +
+	`subscription|billing|card|customer|booking|event|message|job|document|file|request)[-_.]token$`)
+
+// NamesCredential reports whether a header of that name is taken to carry a credential.
 func NamesCredential(name string) bool {
 	for _, ending := range credentialEndings {
 		start := len(name) - len(ending)
@@ -63,7 +73,7 @@ func (p *Provider) removeCredentials(req *webhook.Request) []credential {
 	var kept []string
 	for pair := range strings.SplitSeq(req.Query, "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		if name = unescapeQuery(name); NamesCredential(name) {
+		if name = unescapeQuery(name); NamesQueryCredential(name) {
 			removed = append(removed, credential{"?" + name, unescapeQuery(value)})
 		} else {
 			kept = append(kept, pair)

@@ -66,9 +66,10 @@ func (l *loader) warnOfForwardHeaders(set *Set) {
 
 // warnOfCredentials finds jq that reads what is removed before it runs.
 func (l *loader) warnOfCredentials(text yamlfile.Text, program *transform.Program) {
+	removed := map[string]func(string) bool{"headers": provider.NamesCredential, "query": provider.NamesQueryCredential}
 	for _, field := range []string{"headers", "query"} {
 		for _, name := range program.EventNames(field) {
-			if provider.NamesCredential(name) {
+			if removed[field](name) {
 				l.Warnf(text.At, "%s: $event.%s[%q] is named like a credential, so it is removed on arrival and reads as null", text.Key, field, name)
 			}
 		}
