@@ -49,6 +49,10 @@ func TestOutage(t *testing.T) {
 		require.Equal(t, "14", seen[14], "a probe is the delivery that has been due longest")
 
 		up.Store(true)
+		// Two at a time, the backlog is many commits, so each part of it gets its own deadline.
+		for sent := 250; sent < 1500; sent += 250 {
+			relaytest.Until(t, "the backlog to drain", func() bool { return len(j.seen()) >= sent })
+		}
 		n.awaitIdle() // though the retries were an hour away
 		require.Equal(t, 1500, n.count("deliveries WHERE status = 'delivered'"))
 		require.Zero(t, n.state("a").DownSince)
