@@ -80,6 +80,22 @@ func pages(b *bench) {
 		} {
 			b.report("GET "+path, "%.0f ms", timed(func() { read(must(browser.Get(r.admin + path))) }))
 		}
+
+		// The failures are the costliest page, and no browser polls sooner than this.
+		relay := func() float64 { return b.sink.relayAll(load{count: scaled(50_000)}.to(r.hook)).perSecond }
+		m := medians(func() []float64 {
+			alone, done := relay(), make(chan float64)
+			go func() { done <- relay() }()
+			for {
+				read(must(browser.Get(r.admin + "/failures")))
+				select {
+				case watched := <-done:
+					return []float64{alone, watched}
+				case <-time.After(2 * time.Second):
+				}
+			}
+		})
+		b.report("relaying, alone and with a page open", "%.0f/s, %.0f/s", m[0], m[1])
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -81,6 +82,12 @@ func list[Row any](d *dashboard, r *http.Request, kind history.Kind, statuses []
 	l.Filtered, l.Short = !filter.IsZero() || l.Problem != "", l.More && len(l.Items) < history.DefaultLimit
 	l.Older, l.Preview = link(r.URL.RequestURI(), "cursor", l.Next), "/preview?"+filter.Values().Encode()
 	return l, err
+}
+
+// Reached returns the time of the last row that the search looked at.
+func (l *listing[Row]) Reached() time.Time {
+	id, _ := strconv.ParseInt(l.Next, 16, 64) // a page's cursor is an ID
+	return webhook.ID(id).Time()
 }
 
 // view is live only where a fresh copy would hold all that the page does.

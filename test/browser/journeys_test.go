@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -151,6 +152,25 @@ func TestLiveUpdatesLeaveTheReaderAlone(t *testing.T) {
 	v.see("#rows", "order.refunded")
 	v.do(chromedp.KeyEvent("\r"))
 	v.until(`location.search === "?where=.total" && document.querySelectorAll("#rows tbody tr").length === 1`)
+}
+
+func TestLongSearchesAndPreviewsGoOnInThePage(t *testing.T) {
+	v := signedIn(t)
+	v.service.AnswerWith(http.StatusBadRequest)
+	const count = 100
+	for i := range count {
+		v.post("/hooks/shop", fmt.Sprintf(`{"id":%d,"type":"order.%[1]d"}`, i))
+	}
+	v.relay.AwaitDeliveries("failed", count)
+	slowly := url.QueryEscape(`last(range(30000)) > 0 and .id % 40 == 0`)
+
+	v.open("/deliveries?status=failed&where=" + slowly)
+	v.until(`!document.querySelector("[data-search]")`)
+	require.Equal(t, []string{"order.80", "order.40", "order.0"}, evaluate[[]string](v, `[...document.querySelectorAll("a.row")].map(e => e.textContent)`))
+	v.click(`.heading a[href*="verb=discard"]`)
+	v.see("#effects", "3 deliveries to discard")
+	v.click("#confirm")
+	v.relay.AwaitDeliveries("discarded", 3)
 }
 
 func TestNoPageIsWiderThanAPhone(t *testing.T) {
