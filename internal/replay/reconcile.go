@@ -85,6 +85,13 @@ func (r *reconciliation) orphan(d *webhook.Delivery) bool {
 	return !r.planned[route{d.Rule, d.Destination}]
 }
 
+// vanished reports whether today's rules have neither name of a route. Renaming a
+// rule whose "to" is a URL does that, so any route that is new to the event may be this one.
+func (r *reconciliation) vanished(old route) bool {
+	set := r.subject.today.set
+	return !r.planned[old] && set.Rule(old.rule) == nil && set.Destinations[old.destination] == nil
+}
+
 // pair matches by content before position, so that an output which has only moved is not sent again.
 func (r *reconciliation) pair() {
 	today := r.subject.today
@@ -138,7 +145,8 @@ func (r *reconciliation) inScope(plan *store.Prepared) bool {
 		return r.picks(r.subject, old)
 	}
 	return slices.ContainsFunc(r.olds, func(d *webhook.Delivery) bool {
-		successor := d.Rule == plan.Rule && (d.Destination == plan.Destination || r.orphan(d)) || d.Destination == plan.Destination && r.orphan(d)
+		successor := d.Rule == plan.Rule && (d.Destination == plan.Destination || r.orphan(d)) || d.Destination == plan.Destination && r.orphan(d) ||
+			r.met[route{plan.Rule, plan.Destination}] == nil && r.vanished(route{d.Rule, d.Destination})
 		return successor && !replaced(d) && r.picks(r.subject, d)
 	})
 }
@@ -191,6 +199,11 @@ func (r *reconciliation) wasAccepted(plan *store.Prepared) bool {
 		if outputs[output{plan.Rule, plan.Output}] && (here || moved) || here && met == nil {
 			return true
 		}
+		for accepted := range outputs {
+			if met == nil && r.vanished(route{accepted.rule, destination}) {
+				return true
+			}
+		}
 	}
 	return false
 }
@@ -207,6 +220,7 @@ func (r *reconciliation) leftovers() (moves []move) {
 		switch {
 		case r.paired[d] || !unfinished(d) || !r.picks(r.subject, d) || !r.takesRoute(d.Rule, d.Destination):
 		case !d.Unevaluated && (brokenRules[d.Rule] || r.orphan(d) && brokenDestinations[d.Destination]):
+		case !d.Unevaluated && len(brokenRules) > 0 && r.vanished(route{d.Rule, d.Destination}):
 		default:
 			moves = append(moves, move{effect: Discarded, old: d})
 		}

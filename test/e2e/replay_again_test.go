@@ -124,3 +124,21 @@ func TestReplayAndDiscardByExactReason(t *testing.T) {
 		require.Contains(t, r.AwaitDeliveries("failed", 1)[0].Reason, "409")
 	})
 }
+
+// A rule whose "to" is a URL names its destination, so renaming it changes both names.
+func TestRenamingARuleWithAURLRepeatsAndDropsNothing(t *testing.T) {
+	eachReplaying(t, shopSource+"rules: [{name: paid, source: shop, to: $A}]", func(t *testing.T, r replaying) {
+		r.shop(`{"id":"delivered"}`)
+		r.AwaitDeliveries("delivered", 1)
+		r.a.AnswerWith(http.StatusGone)
+		r.shop(`{"id":"failed"}`)
+		r.AwaitDeliveries("failed", 1)
+		r.a.AnswerWith(http.StatusOK)
+		r.edit(shopSource + "rules: [{name: paid-invoices, source: shop, to: $A}]")
+
+		r.finish("replay", "--current-rules", "--failed")
+		require.Len(t, r.a.Hits(), 3)
+		r.finish("replay", "--current-rules")
+		require.Equal(t, []string{`{"id":"delivered"}`, `{"id":"failed"}`, `{"id":"failed"}`}, hitBodies(r.a.Hits()))
+	})
+}
