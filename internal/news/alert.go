@@ -57,7 +57,7 @@ const maxQuote = 300
 // chatMarkup swaps for look-alikes the characters with which chats mention people and disguise links.
 var chatMarkup = strings.NewReplacer("<", "‹", ">", "›", "@", "＠", "](", "] (")
 
-// quote makes a reason, which may hold words from a payload, one short line that a chat shows as it is.
+// quote makes a reason, which may hold words from the rules file, one short line that a chat shows as it is.
 func quote(reason string) string {
 	line := []rune(strings.Join(strings.Fields(reason), " "))
 	if len(line) > maxQuote {

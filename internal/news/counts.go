@@ -45,22 +45,22 @@ func (r *round) raiseCount(incident store.Incident) error {
 	if incident.Type == webhook.NewsSourceRejecting {
 		return r.raise(incident, rejecting(incident))
 	}
-	failure, err := r.history.Failure(r.ctx, incident.Example, incident.Reason)
+	failure, err := r.history.Delivery(r.ctx, incident.Example)
 	if err != nil {
 		return err
 	}
 	a := alert{
 		Type: incident.Type, Rule: incident.Rule, Destination: incident.Name, Count: incident.Untold,
-		Source: failure.Source, EventID: failure.EventID, Delivery: failure.ID, Reason: failure.Reason,
+		Source: failure.Source, EventID: failure.EventID, Delivery: failure.ID, Reason: gist(incident.Reason),
 	}
 	a.Text = fmt.Sprintf("%s of the rule %s to %s failed%s. See: relay deliveries --status failed --rule %[2]s",
 		counted(incident, "delivery", "deliveries"), a.Rule, a.Destination, because(a.Reason))
 	return r.raise(incident, a)
 }
 
-// rejecting leaves the reason out of the text, since a stranger has a say in it.
+// rejecting leaves the reason out, since it may quote the request.
 func rejecting(incident store.Incident) alert {
-	a := alert{Type: incident.Type, Source: incident.Name, Count: incident.Untold, Request: incident.Example.Request(), Reason: incident.Reason}
+	a := alert{Type: incident.Type, Source: incident.Name, Count: incident.Untold, Request: incident.Example.Request()}
 	a.Text = fmt.Sprintf("The source %s rejected %s. See why: relay requests --status rejected --source %[1]s",
 		a.Source, counted(incident, "request", "requests"))
 	return a

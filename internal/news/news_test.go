@@ -24,8 +24,8 @@ func TestFailedDeliveriesAreToldAtOnceAndThenSummed(t *testing.T) {
 		require.Len(t, alerts[0].Delivery, 36)
 		require.Equal(t, alert{
 			Type: "delivery.failed", Source: "shop", EventID: "first", Rule: "orders", Destination: "billing", Count: 1,
-			Delivery: alerts[0].Delivery, Reason: "500 Internal Server Error",
-			Text: "1 delivery of the rule orders to billing failed: 500 Internal Server Error. See: relay deliveries --status failed --rule orders",
+			Delivery: alerts[0].Delivery, Reason: "answered 500 Internal Server Error",
+			Text: "1 delivery of the rule orders to billing failed: answered 500 Internal Server Error. See: relay deliveries --status failed --rule orders",
 		}, alerts[0])
 
 		for i := range 20 {
@@ -62,7 +62,7 @@ func TestAFloodOfFailuresGivesTwoAlerts(t *testing.T) {
 	require.EqualValues(t, 10_000, alerts[0].Count+alerts[1].Count)
 }
 
-func TestAlertsHideRedactedValuesAndChatMarkup(t *testing.T) {
+func TestAlertsQuoteNoPayload(t *testing.T) {
 	each(t, func(t *testing.T, dsn string) {
 		n := start(t, dsn, testRules)
 		n.post("shop", `{"id": "4242424242424242", "card": "4242424242424242", "bad": "<!channel>\n@here"}`)
@@ -72,9 +72,26 @@ func TestAlertsHideRedactedValuesAndChatMarkup(t *testing.T) {
 		for _, a := range alerts {
 			require.NotContains(t, fmt.Sprint(a), "42424242")
 			require.NotRegexp(t, "[<>@\n]|example.com", a.Text)
-			require.NotEmpty(t, a.Reason)
+			require.NotRegexp(t, "channel|here|example.com", fmt.Sprint(a))
 		}
 	})
+}
+
+func TestGistKeepsOnlyTheRelaysOwnWords(t *testing.T) {
+	t.Parallel()
+	for reason, want := range map[string]string{
+		"answered 302 Found, to /zelda (redirects are not followed) (no retries left)": "answered 302 Found (no retries left)",
+		"connection refused by 127.0.0.1:9":                                            "connection refused",
+		"the name crm.invalid does not resolve: no such host":                          "the name does not resolve",
+		`malformed HTTP response "zelda"`:                                              "the reason is left out, as it may quote the payload",
+	} {
+		require.Equal(t, want, gist(reason))
+	}
+}
+
+func TestQuoteDisarmsChatMarkup(t *testing.T) {
+	t.Parallel()
+	require.Equal(t, "‹!channel› ＠here [a] (b)", quote("<!channel>\n@here [a](b)"))
 }
 
 func TestADestinationFailsAndRecoversOnce(t *testing.T) {
@@ -96,7 +113,7 @@ func TestADestinationFailsAndRecoversOnce(t *testing.T) {
 		fail(3)
 		alerts := n.alertsAfter(5*time.Minute, "destination")
 		require.Len(t, alerts, 1)
-		require.Equal(t, "The destination billing has had failures and no success for 5 minutes: 500 Internal Server Error. Deliveries waiting: 2.", alerts[0].Text)
+		require.Equal(t, "The destination billing has had failures and no success for 5 minutes: answered 500 Internal Server Error. Deliveries waiting: 2.", alerts[0].Text)
 		n.finish("alerts", webhook.Delivered)
 		fail(4)
 		require.Len(t, n.alertsAfter(20*time.Minute, "destination"), 1, "a delivered alert is no recovery")
@@ -132,7 +149,7 @@ func TestJunkGivesOneAlertAndRareReminders(t *testing.T) {
 		alerts := n.alertsAfter(time.Hour, "source.rejecting")
 		require.Len(t, alerts, 2)
 		require.Equal(t, "The source shop rejected 11 more requests. See why: relay requests --status rejected --source shop", alerts[1].Text)
-		require.Equal(t, "no signature", alerts[1].Reason)
+		require.Regexp(t, "^req_", alerts[1].Request)
 	})
 }
 

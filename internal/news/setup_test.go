@@ -109,7 +109,7 @@ func (n *node) finish(rule string, status webhook.DeliveryStatus) {
 	for _, start := range starts {
 		outcome := &store.Outcome{Start: start, Status: status, Wait: 24 * time.Hour, Attempt: &webhook.Attempt{StartedAt: time.Now()}}
 		if status != webhook.Delivered {
-			outcome.Reason, outcome.Attempt.Problem = "500 Internal Server Error", "500 Internal Server Error"
+			outcome.Reason, outcome.Attempt.Problem = "answered 500 Internal Server Error", "answered 500 Internal Server Error"
 		}
 		require.NoError(n.t, n.store.Finish(n.t.Context(), outcome))
 	}

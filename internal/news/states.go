@@ -41,11 +41,11 @@ func (r *round) checkDestinations() error {
 }
 
 func (r *round) raiseFailing(incident store.Incident, d store.Destination) error {
-	failure, err := r.history.Failure(r.ctx, d.TroubledBy, d.LastProblem)
+	failure, err := r.history.Delivery(r.ctx, d.TroubledBy)
 	if err != nil {
 		return err
 	}
-	a := alert{Type: incident.Type, Destination: d.Name, Reason: failure.Reason, Since: d.TroubledSince}
+	a := alert{Type: incident.Type, Destination: d.Name, Delivery: failure.ID, Reason: gist(d.LastProblem), Since: d.TroubledSince}
 	a.Text = fmt.Sprintf("The destination %s has had failures and no success for %s%s. Deliveries waiting: %d.",
 		d.Name, elapsed(a.Since, r.now), because(a.Reason), d.Pending)
 	incident.Since = d.TroubledSince

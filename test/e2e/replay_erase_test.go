@@ -91,12 +91,13 @@ rules:
 		r.Post("/h/"+relaytest.List[struct{ Token string }](r.Relay, "catch")[0].Token, nil, about(secrets["captured"]))
 		r.AwaitDeliveries("failed", 2)
 		r.b.Await(1)
+		relaytest.Until(t, "an alert for each rule", func() bool { return len(relaytest.List[struct{}](r.Relay, "events", "--type", "delivery.failed")) == 2 })
 		before := r.storedBytes()
 		for where, secret := range secrets {
 			require.Equal(t, where != "late", strings.Contains(before, secret), where)
 		}
 
-		args := []string{"erase", "--where", `.user == 7 or .name == "` + secrets["body"] + `"`}
+		args := []string{"erase", "--where", ".user == 7"}
 		preview := relaytest.List[replay.Preview](r.Relay, append(args, "--dry-run")...)[0]
 		job := r.await(r.act(append(args, "--detach")...), replay.Sending)
 		close(release)
