@@ -48,7 +48,7 @@ func (w *Worker) judge(set *rules.Set, parcel *store.Parcel, result send.Result)
 func damaged(cause error) send.Result {
 	return send.Result{NoRetry: true, Attempt: webhook.Attempt{
 		StartedAt: time.Now(),
-		Problem:   fmt.Sprintf("not sent: the stored payload is damaged: %v", cause),
+		Problem:   fmt.Sprintf("not sent: %v", cause),
 	}}
 }
 

@@ -63,17 +63,24 @@ func (q *inquiry) load(l *list, ids ...webhook.ID) ([]*record, error) {
 		if err = from.Scan(fields...); err != nil {
 			return err
 		}
-		if row.request, err = request.Decode(); err != nil {
-			return err
+		var itemErr error
+		row.request, err = request.Decode()
+		if row.event, itemErr = event.Decode(); err != nil || itemErr != nil {
+			withoutPayload(row.request)
 		}
-		row.event, err = event.Decode()
 		records[places[row.id]] = new(row)
-		return err
+		return nil
 	}, selectRecords[l.table], keys)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", l.table, err)
 	}
 	return slices.DeleteFunc(records, func(r *record) bool { return r == nil }), nil
+}
+
+// withoutPayload has a damaged request shown like an erased one, so that it fails no list or search.
+func withoutPayload(req *webhook.Request) *webhook.Request {
+	req.Body, req.Erased, req.Reason = nil, true, store.ErrDamaged.Error()+", and is shown as erased"
+	return req
 }
 
 // ids runs a query for IDs.
@@ -91,7 +98,11 @@ func (q *inquiry) wholeRequest(r *record) (*webhook.Request, error) {
 	if err := db.Each(q.ctx, q.db, db.Into(row.Fields()...), `SELECT `+store.RequestColumns+` FROM requests r WHERE r.id = $1`, int64(r.request.ID)); err != nil {
 		return nil, err
 	}
-	return row.Decode()
+	req, err := row.Decode()
+	if err != nil {
+		return withoutPayload(req), nil
+	}
+	return req, nil
 }
 
 // wholeEvent returns a record's event with its item, however large.

@@ -3,12 +3,14 @@ package replay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"relay/internal/history"
 	"relay/internal/rules"
+	"relay/internal/store"
 	"relay/internal/webhook"
 )
 
@@ -71,7 +73,7 @@ func (s *Service) Compare(ctx context.Context, edited *rules.Set, since time.Tim
 		}
 		for _, id := range step.IDs {
 			req, err := readRequest(ctx, s.read, id)
-			if err != nil {
+			if err != nil && !errors.Is(err, store.ErrDamaged) {
 				return Comparison{}, err
 			}
 			if req == nil || req.Erased {

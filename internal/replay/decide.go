@@ -29,6 +29,8 @@ type subject struct {
 	named []webhook.ID
 	// today is set if the rules had to run.
 	today *evaluation
+	// damaged is set if they could not, for what is stored.
+	damaged bool
 }
 
 // A move is a decision on one delivery: a stored one, a planned one, or both.
@@ -44,6 +46,8 @@ func (a *Action) decide(s *subject, olds []*webhook.Delivery, hasPayload bool) (
 	switch {
 	case a.Verb == Replay && !hasPayload:
 		return []move{{effect: LeftErased}}, true
+	case a.CurrentRules && s.damaged:
+		return []move{{effect: LeftDamaged}}, true
 	case a.CurrentRules:
 		return a.reconcile(s, olds)
 	}
@@ -58,6 +62,8 @@ func (a *Action) decide(s *subject, olds []*webhook.Delivery, hasPayload bool) (
 			moves = append(moves, move{effect: Discarded, old: d})
 		case a.Verb == Discard:
 			moves = append(moves, move{effect: LeftEnded})
+		case d.Unevaluated && s.damaged:
+			moves = append(moves, move{effect: LeftDamaged})
 		case d.Unevaluated && s.today == nil:
 			return nil, false
 		case d.Unevaluated:

@@ -55,10 +55,13 @@ func (s *Service) prepareDeliveries(ctx context.Context, t *task, kind history.K
 		next.named = append(next.named, named...)
 		used.rows += max(len(olds), 1)
 		unevaluated := slices.ContainsFunc(olds, func(d *webhook.Delivery) bool { return d.Unevaluated })
-		if next.today != nil || t.Verb != Replay || !t.CurrentRules && !unevaluated {
+		if next.today != nil || next.damaged || t.Verb != Replay || !t.CurrentRules && !unevaluated {
 			continue
 		}
-		if next.today, err = evaluator.evaluate(ctx, event, olds); err != nil {
+		if next.today, err = evaluator.evaluate(ctx, event, olds); errors.Is(err, store.ErrDamaged) {
+			s.logger.Warn("a replay leaves an event out", "event", event.Event(), "error", err)
+			next.today, next.damaged = nil, true
+		} else if err != nil {
 			return nil, 0, err
 		} else if next.today != nil {
 			used.rows, used.bytes = used.rows+len(next.today.plans), used.bytes+next.today.bytes

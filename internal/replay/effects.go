@@ -32,6 +32,7 @@ const (
 	LeftRuleGone  Effect = "rule_gone"
 	LeftNoSource  Effect = "source_gone"
 	LeftErased    Effect = "payload_erased"
+	LeftDamaged   Effect = "payload_damaged"
 	LeftUnmatched Effect = "no_delivery"
 	LeftRejected  Effect = "still_rejected"
 	LeftDuplicate Effect = "duplicate"
@@ -79,6 +80,7 @@ var wordings = []struct {
 	{LeftRuleGone, "delivery", "deliveries", "not sent: never evaluated, and its rule is gone or sends elsewhere (see --current-rules)", false},
 	{LeftNoSource, "payload", "payloads", "left out: the source is not in the rules", false},
 	{LeftErased, "payload", "payloads", "left out: erased", false},
+	{LeftDamaged, "payload", "payloads", "left out: damaged in the database", false},
 	{LeftUnmatched, "event", "events", "with no such delivery", false},
 	{LeftRejected, "request", "requests", "still rejected", false},
 	{LeftDuplicate, "request", "requests", "verified, but a duplicate", false},

@@ -99,12 +99,15 @@ func (e *evaluator) open(ctx context.Context, id webhook.ID) (webhook.Event, err
 	if err != nil || event.ID == 0 || event.Request == held {
 		return event, err
 	}
-	if e.request, err = requestRow.Decode(); err == nil {
-		e.payload, err = payload.Of(e.request)
-	}
+	request, err := requestRow.Decode()
 	if err != nil {
-		return event, fmt.Errorf("read %s: %w", id.Event(), err)
+		return event, err
 	}
+	body, err := payload.Of(request)
+	if err != nil {
+		return event, fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	}
+	e.request, e.payload = request, body
 	return event, nil
 }
 

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"relay/internal/db"
@@ -29,10 +30,13 @@ func (s *Service) prepareLate(ctx context.Context, ids []webhook.ID) (work, int,
 			return w, taken, nil
 		}
 		req, err := readRequest(ctx, s.read, id)
-		if err != nil {
+		if used.rows++; errors.Is(err, store.ErrDamaged) {
+			w.left[LeftDamaged]++
+			continue
+		} else if err != nil {
 			return nil, 0, err
 		}
-		if used.rows++; req == nil || req.Status != webhook.Rejected {
+		if req == nil || req.Status != webhook.Rejected {
 			continue
 		}
 		body, left := s.verify(set, req)

@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -66,7 +67,11 @@ func decompress(stored []byte) ([]byte, error) {
 	if len(stored) == 0 {
 		return nil, nil
 	}
-	return s2.Decode(nil, stored)
+	body, err := s2.Decode(nil, stored)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return body, nil
 }
 
 // encodeHead packs a request's origin, address, path and query, then a name
@@ -88,7 +93,10 @@ func encodeHead(req *webhook.Request) []byte {
 	return head
 }
 
-var errDamagedHead = errors.New("the stored headers of a request are damaged")
+// ErrDamaged marks stored bytes that cannot be decoded, which no second try will mend.
+var ErrDamaged = errors.New("the stored payload is damaged")
+
+var errDamagedHead = fmt.Errorf("%w: its headers cannot be read", ErrDamaged)
 
 func decodeHead(head []byte, req *webhook.Request) error {
 	req.Header = http.Header{}

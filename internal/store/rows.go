@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"relay/internal/db"
@@ -30,13 +32,12 @@ func (r *RequestRow) Fields() []any {
 }
 
 // Decode returns the request that was scanned.
+// With [ErrDamaged], it still has all that could be read.
 func (r *RequestRow) Decode() (*webhook.Request, error) {
 	request := r.request
 	var err error
-	if request.Body, err = decompress(r.body); err != nil {
-		return nil, err
-	}
-	return &request, decodeHead(r.head, &request)
+	request.Body, err = decompress(r.body)
+	return &request, cmp.Or(decodeHead(r.head, &request), err)
 }
 
 // Columns of events AS e, for an EventRow. A query may put NULL for the item.
@@ -106,7 +107,10 @@ func (r *ShapeRow) Decode() (*webhook.Shape, error) {
 		return nil, err
 	}
 	shape := &webhook.Shape{Body: body}
-	return shape, json.Unmarshal(r.head, shape)
+	if err := json.Unmarshal(r.head, shape); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return shape, nil
 }
 
 // AttemptColumns are the columns of attempts AS a, for AttemptFields.

@@ -1,0 +1,51 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/db"
+	"relay/internal/replay"
+)
+
+// alter runs a statement on the database, with the relay stopped.
+func (r replaying) alter(statement string, args ...any) {
+	r.Stop()
+	database, err := db.Open(r.t.Context(), r.dsn)
+	require.NoError(r.t, err)
+	tx, err := database.Begin(r.t.Context())
+	require.NoError(r.t, err)
+	tx.Exec(statement, args...)
+	require.NoError(r.t, tx.Commit())
+	require.NoError(r.t, database.Close())
+	r.Restart()
+}
+
+func TestADamagedPayloadStallsNoJob(t *testing.T) {
+	const before = `
+sources:
+  shop: {verify: none, id: .id}
+  locked: {verify: bearer, secret: a-secret-of-some-length, id: .id}
+destinations: {a: {url: $A}, b: {url: $B}}
+rules:
+  - {name: broken, source: shop, to: a, transform: error}
+`
+	eachReplaying(t, before, func(t *testing.T, r replaying) {
+		r.shop(`{"id":"bad"}`)
+		r.Post("/hooks/locked", nil, []byte(`{"id":"bad"}`))
+		r.alter(`UPDATE requests SET body = $1`, []byte{0xff})
+		r.shop(`{"id":"good"}`)
+		r.edit(before + "  - {name: new, source: shop, to: b}")
+
+		require.Equal(t, replay.Counts{replay.LeftDamaged: 1, replay.LeftBroken: 1, replay.Added: 1}, r.finish("replay", "--current-rules").Counts)
+		require.Equal(t, []string{`{"id":"good"}`}, hitBodies(r.b.Hits()))
+		require.Equal(t, replay.Counts{replay.LeftDamaged: 1, replay.LeftBroken: 1}, r.finish("replay", "--failed").Counts)
+		require.Equal(t, replay.Counts{replay.LeftDamaged: 1}, r.finish("replay", "--rejected").Counts)
+		require.Equal(t, replay.Counts{replay.LeftBroken: 1}, r.finish("replay", "--failed", "--where", `.id == "good"`).Counts)
+		r.Run("check", "--against", "1h")
+		require.Contains(t, r.Run("requests"), "damaged")
+		require.Contains(t, r.Run("show", "bad"), "damaged")
+		require.EqualValues(t, 1, r.finish("erase", "bad").Counts[replay.ErasedEvents])
+	})
+}
