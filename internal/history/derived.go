@@ -148,13 +148,14 @@ func (q *inquiry) outgoingAs(r *record, shape *webhook.Shape) (outgoing, error) 
 }
 
 // addRerun adds what today's rules make of the redacted event.
-func (q *inquiry) addRerun(known public, o *opened, event webhook.Event) error {
-	redacted, err := payload.New(nil, o.mask.Body(o.payload), math.MaxInt32)
-	if err != nil {
-		return err
+func (q *inquiry) addRerun(known public, o *opened, event webhook.Event) (err error) {
+	if o.redacted == nil {
+		if o.redacted, err = payload.New(nil, o.mask.Body(o.payload), math.MaxInt32); err != nil {
+			return err
+		}
 	}
 	event.EventID, event.Item = hide(o.mask, event.EventID), o.mask.Bytes(event.Item)
-	for _, planned := range q.set.Replan(q.ctx, o.shownRequest(), redacted, event) {
+	for _, planned := range q.set.Replan(q.ctx, o.shownRequest(), o.redacted, event) {
 		if planned.Shape == nil {
 			continue
 		}

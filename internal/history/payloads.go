@@ -20,6 +20,10 @@ type opened struct {
 	// set knows the request's source, if any rules ever did.
 	set  *rules.Set
 	mask *transform.Mask
+
+	// These are made when first needed, for all the events of a batch, which met the same rules.
+	explainer *rules.Explainer
+	redacted  *payload.Payload
 }
 
 func (q *inquiry) open(r *record) (*opened, error) {
@@ -148,7 +152,12 @@ func (q *inquiry) explain(o *opened, event webhook.Event) (verdicts []Verdict, u
 	if recorded == nil {
 		return verdicts, "the rules of that time are not stored", nil
 	}
-	given, err := rules.Explain(q.ctx, recorded, o.request, o.payload, event)
+	if o.explainer == nil {
+		if o.explainer, err = rules.NewExplainer(q.ctx, recorded, o.request, o.payload); err != nil {
+			return verdicts, fmt.Sprint(err), q.ctx.Err()
+		}
+	}
+	given, err := o.explainer.Explain(q.ctx, event)
 	if err != nil {
 		return verdicts, fmt.Sprint(err), q.ctx.Err()
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"relay/internal/store"
+	"relay/internal/testenv"
 	"relay/internal/webhook"
 )
 
@@ -155,4 +156,17 @@ func TestCopies(t *testing.T) {
 		_, err = f.Copies(t.Context(), Query{Filter: Filter{Source: "hbu"}}, "")
 		require.ErrorContains(t, err, "They have: hub, relay")
 	})
+}
+
+// Not parallel, since it counts the allocations of the whole process.
+func TestARedactedBatchIsReadOnceForAllItsEvents(t *testing.T) {
+	f := setup(t, testenv.SQLite(t), redactingRules)
+	items := make([]string, 2000)
+	for i := range items {
+		items[i] = fmt.Sprintf(`{"id":"e%d","email":"user%[1]d@example.com"}`, i)
+	}
+	request := f.post("batch", `{"items":[`+strings.Join(items, ",")+`]}`)
+	one := testing.AllocsPerRun(1, func() { f.story("e0") })
+	all := testing.AllocsPerRun(1, func() { require.Len(t, f.story(request).Events, maxListed) })
+	require.Less(t, all, 5*one)
 }

@@ -63,18 +63,39 @@ func recordConditions(s *Set) (text []byte, ruleset int64) {
 // Explain returns a verdict for each rule that took events from the event's
 // source, under the conditions that [Set.Conditions] once gave.
 func Explain(ctx context.Context, recorded []byte, req *webhook.Request, p *payload.Payload, event webhook.Event) ([]Verdict, error) {
+	explainer, err := NewExplainer(ctx, recorded, req, p)
+	if err != nil {
+		return nil, err
+	}
+	return explainer.Explain(ctx, event)
+}
+
+// Explainer is [Explain] for the events of one request, which it splits and masks only once.
+type Explainer struct {
+	arrival *arrival
+	rules   []ruleConditions
+	mask    *transform.Mask
+}
+
+// NewExplainer takes what [Set.Conditions] gave when the request arrived.
+func NewExplainer(ctx context.Context, recorded []byte, req *webhook.Request, p *payload.Payload) (*Explainer, error) {
 	source, rules, err := restore(recorded, req.Source)
 	if err != nil {
 		return nil, err
 	}
 	arrival := source.receive(req, p)
-	in, mask := arrival.input(&event), arrival.mask(ctx)
+	return &Explainer{arrival, rules, arrival.mask(ctx)}, nil
+}
+
+// Explain gives the verdict of each rule of the request's source on one of its events.
+func (e *Explainer) Explain(ctx context.Context, event webhook.Event) ([]Verdict, error) {
+	source, in := e.arrival.source, e.arrival.input(&event)
 	in.Budget = &transform.Budget{Left: MaxPlanTime}
 
 	verdicts := []Verdict{}
-	for _, rule := range rules {
-		if slices.Contains(rule.Sources, req.Source) {
-			matched, reason := rule.judge(ctx, in, mask, event.Type, source.TypeParents)
+	for _, rule := range e.rules {
+		if slices.Contains(rule.Sources, source.Name) {
+			matched, reason := rule.judge(ctx, in, e.mask, event.Type, source.TypeParents)
 			verdicts = append(verdicts, Verdict{rule.Name, matched, reason})
 		}
 	}
