@@ -38,6 +38,9 @@ func acts(action *replay.Action, command *cobra.Command) *cobra.Command {
 		if err := action.Check(); err != nil {
 			return usageError{err}
 		}
+		if action.Verb == replay.Erase && action.Filter.Where != "" {
+			command.PrintErrln("Note: --where cannot match a redacted value.")
+		}
 		if dryRun || len(ids) == 0 && !yes {
 			var preview replay.Preview
 			if err := api.Call(command.Context(), http.MethodPost, "/jobs/preview", action, &preview); err != nil {

@@ -12,7 +12,7 @@ import (
 
 func clientSettings(t *testing.T, serviceFile string, args ...string) settings {
 	t.Helper()
-	status, _, err := newRoot().Find([]string{"status"})
+	status, _, err := NewRoot().Find([]string{"status"})
 	require.NoError(t, err)
 	require.NoError(t, status.ParseFlags(args))
 	got, err := readClientSettings(status, serviceFile)

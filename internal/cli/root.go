@@ -28,7 +28,7 @@ func Main() int {
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 
-	root := newRoot()
+	root := NewRoot()
 	// Cobra checks commands, flags and arguments before it runs this hook.
 	accepted := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { accepted = true }
@@ -58,7 +58,8 @@ func misuse(format string, args ...any) error { return usageError{fmt.Errorf(for
 // commands holds a constructor from each command's file.
 var commands []func() *cobra.Command
 
-func newRoot() *cobra.Command {
+// NewRoot returns the whole tree of commands.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "relay",
 		Short:         "Verify, store, reshape and deliver webhooks",

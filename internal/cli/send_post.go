@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,7 +43,7 @@ func postSample(command *cobra.Command, s settings, source *rules.Source, req *w
 	call.Header = req.Header
 	// A redirect would take a token header to another host.
 	client := http.Client{Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	answer, err := client.Do(call)
+	answer, err := doOnceListening(command, &client, call)
 	if err != nil {
 		return fmt.Errorf("no answer from the relay at %s: %w", origin, withoutURL(err))
 	}
@@ -62,6 +63,23 @@ func postSample(command *cobra.Command, s settings, source *rules.Source, req *w
 		return fmt.Errorf("the answer was %d; `relay requests --status rejected` gives the reasons for refusals", answer.StatusCode)
 	}
 	return err
+}
+
+// doOnceListening gives a relay that is just starting, as after "relay serve &", a few seconds.
+// It tries again only if no connection was made, and so nothing was sent.
+func doOnceListening(command *cobra.Command, client *http.Client, call *http.Request) (*http.Response, error) {
+	const patience, pause = 10 * time.Second, 50 * time.Millisecond
+	for began, told := time.Now(), false; ; time.Sleep(pause) {
+		answer, err := client.Do(call)
+		if !errors.Is(err, syscall.ECONNREFUSED) || time.Since(began) > patience {
+			return answer, err
+		}
+		if !told && time.Since(began) > time.Second {
+			command.PrintErrf("Waiting for 'relay serve' to listen at %s…\n", call.URL.Host)
+			told = true
+		}
+		call.Body, _ = call.GetBody() // a reader of bytes cannot fail
+	}
 }
 
 // localOrigin is where a relay with these settings is reached from its own machine.

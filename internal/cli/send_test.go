@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -32,7 +33,7 @@ const sendPublicKey = "ababababababababababababababababababababababababababababa
 func runRelay(t *testing.T, stdin string, args ...string) (string, error) {
 	t.Helper()
 	var out bytes.Buffer
-	root := newRoot()
+	root := NewRoot()
 	root.SetArgs(args)
 	root.SetIn(strings.NewReader(stdin))
 	root.SetOut(&out)
@@ -95,4 +96,36 @@ func TestInitWritesAWorkingFileForEveryPreset(t *testing.T) {
 		require.NoError(t, err, name)
 		require.Contains(t, out, "POST "+defaultServiceURL, name)
 	}
+}
+
+// onWrite calls itself when it is written to.
+type onWrite func()
+
+func (w onWrite) Write(text []byte) (int, error) {
+	w()
+	return len(text), nil
+}
+
+func TestSendWaitsForARelayThatIsStarting(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "rules.yaml")
+	require.NoError(t, os.WriteFile(file, []byte(sendRules), 0o600))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+	address := server.Listener.Addr().String()
+	require.NoError(t, server.Listener.Close())
+
+	var out bytes.Buffer
+	root := NewRoot()
+	root.SetArgs([]string{"send", "hidden", "-", "--rules", file, "--listen", address})
+	root.SetIn(strings.NewReader("{}"))
+	root.SetOut(&out)
+	root.SetErr(onWrite(func() { // the notice that it waits
+		var err error
+		server.Listener, err = net.Listen("tcp", address)
+		require.NoError(t, err)
+		server.Start()
+		t.Cleanup(server.Close)
+	}))
+	require.NoError(t, root.ExecuteContext(t.Context()))
+	require.Equal(t, "200 {}\n", out.String())
 }

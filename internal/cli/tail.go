@@ -24,7 +24,8 @@ func newTailCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "tail [events|requests|deliveries]",
 		Short: "Follow a list as it grows",
-		Long: "Follow a list as it grows, from now or from --since. A delivery is printed again whenever it changes.\n" +
+		Long: "Follow a list as it grows, from now or from --since. A delivery is printed again whenever it changes,\n" +
+			"until it ends. To follow a replay of ended ones, use 'relay jobs'.\n" +
 			"The list is events, unless --status names the status of a request or a delivery.",
 		GroupID:   groupInspect,
 		Example:   "  relay tail --source stripe\n  relay tail requests --since 5m\n  relay tail --status failed --json",

@@ -30,6 +30,9 @@ func (r *Reader) newSearch(ctx context.Context, l *list, query Query) (*search, 
 		if s.where, err = transform.Compile(query.Where); err != nil {
 			return nil, invalid("where: %v", err)
 		}
+		if s.where.Assigns() {
+			return nil, invalid(`where: "=" assigns, and would pick everything: compare with "=="`)
+		}
 	}
 	if query.Cursor == "" {
 		return s, nil

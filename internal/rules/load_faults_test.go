@@ -188,6 +188,15 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestAnAssignmentInAConditionIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	set := mustParse(t, `
+sources: {shop: {token: a-token-of-some-length, id: .id}}
+rules: [{name: paid, source: shop, when: '.status = "paid"', transform: '.seen = true', to: "http://a"}]`)
+	require.Len(t, set.Warnings, 1)
+	assert.Contains(t, set.Warnings[0].String(), `when: "=" assigns`)
+}
+
 func TestWarningsCanBeMadeGood(t *testing.T) {
 	t.Parallel()
 	const text = `

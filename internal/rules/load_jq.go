@@ -35,6 +35,15 @@ func (l *loader) program(text yamlfile.Text) *transform.Program {
 	return program
 }
 
+// condition is [loader.program] for jq that is read as true or false.
+func (l *loader) condition(text yamlfile.Text) *transform.Program {
+	program := l.program(text)
+	if program != nil && program.Assigns() {
+		l.Warnf(text.At, `%s: "=" assigns, and may match every event; compare with "=="`, text.Key)
+	}
+	return program
+}
+
 // programOr falls back to a preset's jq.
 func (l *loader) programOr(text yamlfile.Text, preset string) *transform.Program {
 	if text.Given() || preset == "" {

@@ -28,7 +28,7 @@ func (l *loader) rule(spec ruleSpec) (*Rule, *Destination) {
 	r := &Rule{
 		Name:      spec.Name.Value,
 		Sources:   references(l, "source", l.filled(spec.Source), l.sources),
-		When:      l.program(spec.When),
+		When:      l.condition(spec.When),
 		Transform: l.program(spec.Transform),
 		Request:   l.program(spec.Request),
 		Order:     l.order(spec.Order),

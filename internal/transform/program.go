@@ -32,6 +32,7 @@ type Program struct {
 	text     string
 	query    *gojq.Query
 	warnings []string
+	assigns  bool
 	// input and event are the parts of "." and of $event that the program can touch.
 	input, event *payload.Selection
 	// eventParts are the parts of $event that it fetches only when it gets to them.
@@ -70,6 +71,7 @@ func parse(text string) (*gojq.Query, error) {
 
 func build(text string, query *gojq.Query) (*Program, error) {
 	p := &Program{text: text, query: query, warnings: warnings(query), lane: make(lane, programSlots)}
+	walk(query, func(part *gojq.Query) { p.assigns = p.assigns || part.Op == gojq.OpAssign })
 	p.eventParts = deferEventParts(query)
 	p.input, p.event = reach(query)
 	addGuards(query)
@@ -93,6 +95,9 @@ func (p *Program) String() string {
 
 // Warnings returns what the program's author should know, a sentence each.
 func (p *Program) Warnings() []string { return p.warnings }
+
+// Assigns reports whether the program has an "=", which in a condition is most likely a slip for "==", and always true.
+func (p *Program) Assigns() bool { return p.assigns }
 
 // EventNames returns the names that the program spells out under one field of $event, sorted.
 func (p *Program) EventNames(field string) (names []string) {
