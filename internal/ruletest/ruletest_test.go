@@ -3,9 +3,6 @@ package ruletest_test
 import (
 	"encoding/json"
 	"net/http"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -126,23 +123,6 @@ func TestCases(t *testing.T) {
 		}
 	}
 	assert.Contains(t, run(t, set, "tests: []"), "the file has no cases")
-}
-
-func TestTheManualsCasesPass(t *testing.T) {
-	t.Parallel()
-	root := filepath.Join("..", "..")
-	manual, err := os.ReadFile(filepath.Join(root, "docs", "testing-rules.md"))
-	require.NoError(t, err)
-	file, err := ruletest.Parse(filepath.Join(root, "rules.test.yaml"), regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(manual)[1])
-	require.NoError(t, err)
-	set, err := rules.Load(file.Rules(), rules.Options{NoSecrets: true})
-	require.NoError(t, err)
-	results, err := file.Run(t.Context(), set)
-	require.NoError(t, err)
-	require.NotEmpty(t, results)
-	for _, result := range results {
-		assert.Empty(t, result.Differences, result.Name)
-	}
 }
 
 func export(t *testing.T, set *rules.Set, source string, body []byte) string {

@@ -158,7 +158,7 @@ func TestRunbookNewProvider(t *testing.T) {
 		book.next(ids...)
 
 		added := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(book.text)[1]
-		r.edit(strings.Replace(added, "${ACME_TOKEN}", path[1], 1) + "destinations: {billing: {url: $A}}\n")
+		r.edit(strings.NewReplacer("${ACME_TOKEN}", path[1], "http://billing.internal/webhooks", "$A").Replace(added))
 		require.Contains(t, book.next(), "acme-orders")
 		book.next()
 		r.Post(path[0], nil, []byte(`{"id":"o3","kind":"order.paid"}`))
