@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -117,15 +116,4 @@ func newLogger(levelName string) (*slog.Logger, error) {
 		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
 	}
 	return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
-}
-
-// tuneCollector suits the garbage collector to a small heap with a high
-// turnover, unless the environment has its own wishes.
-func tuneCollector(maxBody int64) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
-	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(96<<20 + 2*maxBody)
-	}
 }

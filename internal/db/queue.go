@@ -43,6 +43,7 @@ type Queue struct {
 	node    string
 	wakeups *listener
 	worker  *worker
+	woken   bool
 	// strays are this node's running jobs that no worker has, and since when.
 	strays map[int64]time.Time
 }
@@ -54,7 +55,7 @@ func (db *DB) NewQueue(logger *slog.Logger, grace time.Duration) (*Queue, error)
 
 // The poll finds the jobs that another node has left behind.
 func (db *DB) newQueue(logger *slog.Logger, grace, poll time.Duration) (*Queue, error) {
-	q := &Queue{dialect: db.Dialect, node: db.Node, wakeups: &listener{make(chan struct{}, 1)}, worker: &worker{logger: logger}}
+	q := &Queue{dialect: db.Dialect, node: db.Node, wakeups: &listener{make(chan struct{}, 1)}, worker: &worker{logger: logger, fetched: make(chan struct{}, 1)}}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, q.worker)
 	var err error
@@ -88,10 +89,30 @@ func (q *Queue) Insert(tx *Tx, starts []Start) error { return tx.session.insertJ
 
 // Wake makes this node fetch jobs now.
 func (q *Queue) Wake() {
+	q.woken = true
+	select {
+	case <-q.worker.fetched:
+	default:
+	}
 	select {
 	case q.wakeups.inserted <- struct{}{}:
 	default:
 	}
+}
+
+// fetchPatience is about River's cooldown between fetches, and one fetch.
+const fetchPatience = 2 * time.Millisecond
+
+// Yield waits briefly for the fetch that Wake has asked for. On SQLite that needs
+// the one connection, and would else lose it to the next transaction, while slots sit idle.
+func (q *Queue) Yield() {
+	if q.dialect == SQLite && q.woken {
+		select {
+		case <-q.worker.fetched:
+		case <-time.After(fetchPatience):
+		}
+	}
+	q.woken = false
 }
 
 // strayPatience is how long a job may be running on this node with no worker,
@@ -149,8 +170,9 @@ func (q *Queue) Reap(tx *Tx, liveNodes []string) ([]Start, error) {
 
 type worker struct {
 	river.WorkerDefaults[job]
-	work   Work
-	logger *slog.Logger
+	work    Work
+	logger  *slog.Logger
+	fetched chan struct{}
 	// jobs has the IDs of those being worked, each with a channel that is closed at its end.
 	jobs sync.Map
 }
@@ -164,6 +186,10 @@ func (w *worker) Work(ctx context.Context, fetched *river.Job[job]) (err error) 
 			err = river.JobCancel(nil)
 		}
 	}()
+	select {
+	case w.fetched <- struct{}{}:
+	default:
+	}
 	defer w.claim(fetched.ID)()
 	if err := w.work(ctx, fetched.Args.Starts); err != nil {
 		return river.JobCancel(nil)

@@ -76,7 +76,11 @@ func (tx flushedTx) Commit() error {
 	return err
 }
 
-var anyOfSlice = regexp.MustCompile(`= ANY\((\$\d+)\)`)
+var (
+	anyOfSlice = regexp.MustCompile(`= ANY\((\$\d+)\)`)
+	// SQLite plans a statement again on every run if its LIMIT is a bare parameter.
+	bareLimit = regexp.MustCompile(`LIMIT ([$?]\d*)`)
+)
 
 // CheckNamedValue passes a slice as the JSON that take's rewrite of ANY reads.
 func (c *cachingConn) CheckNamedValue(arg *driver.NamedValue) error {
@@ -97,7 +101,7 @@ func (c *cachingConn) take(ctx context.Context, query string) (sqliteStmt, error
 		return stmt, nil
 	}
 	// Anything after a semicolon would make the text a script, which is parsed on each run.
-	text := strings.TrimRight(query, "; \t\r\n")
+	text := bareLimit.ReplaceAllString(strings.TrimRight(query, "; \t\r\n"), "LIMIT 0 + $1")
 	stmt, err := c.PrepareContext(ctx, anyOfSlice.ReplaceAllString(text, "IN (SELECT value FROM json_each($1))"))
 	if err != nil {
 		return nil, err

@@ -117,6 +117,7 @@ func (s *Set) candidates(source *Source, eventType string) (rules []*Rule) {
 	index := s.bySource[source.Name]
 	positions := slices.Concat(index[eventType], index[parentType(eventType)], index["*"])
 	slices.Sort(positions)
+	rules = make([]*Rule, 0, len(positions))
 	for _, position := range slices.Compact(positions) {
 		if rule := s.Rules[position]; takes(rule.Events, eventType, source.TypeParents) {
 			rules = append(rules, rule)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -149,8 +150,8 @@ func (tx *Tx) loadFront(destination *Destination, lane webhook.Stage, limit int)
 		if seen++; seen == limit {
 			*next = d.stored.DueAt
 		}
-	}, `WHERE destination = $1 AND stage = $2 AND stage > 0 AND due_at >= $3 ORDER BY due_at, id LIMIT $4`,
-		destination.Name, int64(lane), Micros(from), int64(limit))
+	}, fmt.Sprintf(`WHERE destination = $1 AND stage = %d AND stage > 0 AND due_at >= $2 ORDER BY due_at, id LIMIT $3`, lane),
+		destination.Name, Micros(from), int64(limit))
 }
 
 // untilNextStart returns how long the committer may sleep if nothing arrives or ends.

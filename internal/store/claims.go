@@ -10,13 +10,20 @@ import (
 	"relay/internal/webhook"
 )
 
-// ClaimHash stands for an event ID of any length in the claims table.
-type ClaimHash [16]byte
+// ClaimHash stands for an event ID of any length in the claims table: the ID's
+// first bytes, then 16 of its SHA-256. Many providers' IDs start with the time,
+// so a burst of claims then lands on a few pages of the index, not one each.
+type ClaimHash [claimPrefix + 16]byte
+
+const claimPrefix = 12
 
 // HashEventID returns the hash under which a provider's event ID is claimed.
 func HashEventID(eventID string) ClaimHash {
 	sum := sha256.Sum256([]byte(eventID))
-	return ClaimHash(sum[:len(ClaimHash{})])
+	var hash ClaimHash
+	copy(hash[:claimPrefix], eventID)
+	copy(hash[claimPrefix:], sum[:])
+	return hash
 }
 
 const claimColumns = `hash bytea, source text, event bigint, expires_at bigint`

@@ -44,6 +44,7 @@ func (s *Store) commitLoop() {
 			return
 		}
 		alarm.Reset(s.commitGroup(group))
+		s.config.Queue.Yield()
 	}
 }
 

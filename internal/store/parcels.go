@@ -16,7 +16,7 @@ const (
 	// LargeBody is the size above which a body is read only when its attempt has room for it.
 	LargeBody = 256 << 10
 	// maxCachedBytes bounds the payloads that are kept at hand for a first attempt.
-	maxCachedBytes = 16 << 20
+	maxCachedBytes = 8 << 20
 	// cachedFor is how long they are kept. It also bounds how long a start is
 	// trusted without asking the database, so a node that was frozen asks.
 	cachedFor = time.Second

@@ -32,6 +32,7 @@ type Program struct {
 	text     string
 	query    *gojq.Query
 	warnings []string
+	gate     *gate
 	assigns  bool
 	// input and event are the parts of "." and of $event that the program can touch.
 	input, event *payload.Selection
@@ -70,7 +71,7 @@ func parse(text string) (*gojq.Query, error) {
 }
 
 func build(text string, query *gojq.Query) (*Program, error) {
-	p := &Program{text: text, query: query, warnings: warnings(query), lane: make(lane, programSlots)}
+	p := &Program{text: text, query: query, warnings: warnings(query), gate: gateOf(query), lane: make(lane, programSlots)}
 	walk(query, func(part *gojq.Query) { p.assigns = p.assigns || part.Op == gojq.OpAssign })
 	p.eventParts = deferEventParts(query)
 	p.input, p.event = reach(query)
@@ -120,6 +121,8 @@ type Input struct {
 	Now time.Time
 	// Budget, if set, is time that this run shares with others.
 	Budget *Budget
+
+	lastField fieldValue
 }
 
 func (in *Input) event(part *payload.Selection) any {
@@ -213,6 +216,9 @@ func (p *Program) One(ctx context.Context, in *Input, visit func(output any) err
 
 // Matches reports whether any output is true, as jq sees it: neither false nor null.
 func (p *Program) Matches(ctx context.Context, in *Input) (bool, error) {
+	if p.gate.shut(ctx, in) {
+		return false, nil
+	}
 	matched, _, err := p.Judge(ctx, in)
 	return matched, err
 }

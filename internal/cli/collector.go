@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// heapHeadroom is how much garbage may build up between collections. With a
+// fixed percentage, a small heap is collected all the time or a large one doubles.
+const heapHeadroom = 24 << 20
+
+// tuneCollector suits the garbage collector to a small heap with a high
+// turnover, unless the environment has its own wishes.
+func tuneCollector(maxBody int64) {
+	if os.Getenv("GOGC") == "" {
+		keepHeadroom(struct{}{})
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(96<<20 + 2*maxBody)
+	}
+}
+
+// keepHeadroom sets the collector's percentage from the live heap, now and after each collection.
+func keepHeadroom(struct{}) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(min(max(int(100*heapHeadroom/max(live[0].Value.Uint64(), 1)), 50), 400))
+	runtime.AddCleanup(new(*byte), keepHeadroom, struct{}{})
+}
