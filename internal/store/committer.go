@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"relay/internal/db"
@@ -15,6 +16,7 @@ const (
 	maxGroupBytes = 8 << 20
 	// commitTimeout bounds a transaction, with its wait for the turn.
 	commitTimeout = 10 * time.Second
+	longestHold   = 2 * time.Millisecond
 	// afterFailure is the wait before the committer tries by itself again.
 	afterFailure = 250 * time.Millisecond
 )
@@ -30,6 +32,7 @@ type change struct {
 
 func (s *Store) commitLoop() {
 	defer close(s.closed)
+	defer func() { s.releaseAnswers() }()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
@@ -78,10 +81,27 @@ func (s *Store) commitGroup(group []*change) time.Duration {
 		s.commitGroup(group[:len(group)/2])
 		return s.commitGroup(group[len(group)/2:])
 	}
-	for _, c := range group {
-		c.done <- err
-	}
+	s.answer(group, err)
 	return idle
+}
+
+// answer tells a group how its transaction ended: at once, unless more changes are waiting.
+//
+// The answered would then fill the processors just as the next transaction needs
+// them for its short steps, and leave them idle during its long one. So they
+// wait for that long step, the commit, or for longestHold.
+func (s *Store) answer(group []*change, err error) {
+	s.releaseAnswers()
+	s.releaseAnswers = sync.OnceFunc(func() {
+		for _, c := range group {
+			c.done <- err
+		}
+	})
+	if len(s.changes) == 0 {
+		s.releaseAnswers()
+	} else {
+		time.AfterFunc(longestHold, s.releaseAnswers)
+	}
 }
 
 func (s *Store) commit(group []*change) (idle time.Duration, err error) {

@@ -49,8 +49,10 @@ type Store struct {
 	closed  chan struct{}
 	workers sync.WaitGroup
 
-	// memory belongs to the committer.
-	memory  memory
+	// memory and releaseAnswers belong to the committer.
+	memory         memory
+	releaseAnswers func()
+
 	parcels parcelCache
 	health  health
 	node    node
@@ -64,11 +66,12 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		config.ProbeInterval = 5 * time.Second
 	}
 	s := &Store{
-		config:  config,
-		changes: make(chan *change, maxGroup),
-		closing: make(chan struct{}),
-		closed:  make(chan struct{}),
-		node:    node{startedAt: time.Now()},
+		config:         config,
+		changes:        make(chan *change, maxGroup),
+		closing:        make(chan struct{}),
+		closed:         make(chan struct{}),
+		releaseAnswers: func() {},
+		node:           node{startedAt: time.Now()},
 	}
 	s.memory.forget()
 	go s.commitLoop()

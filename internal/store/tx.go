@@ -135,6 +135,7 @@ func (tx *Tx) finish() error {
 	tx.writeKeys()
 	tx.writeDestinations()
 	tx.Exec(`UPDATE writer SET turn = $1, last_id = $2`, tx.memory.turn, int64(tx.memory.lastID))
+	go tx.store.releaseAnswers()
 	if err := tx.Commit(); err != nil {
 		return err
 	}
