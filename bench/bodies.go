@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"relay/internal/rules"
 	"relay/internal/webhook"
 )
@@ -50,6 +52,9 @@ func signAsGitHub(id string, body []byte) string {
 	mac.Write(body)
 	return fmt.Sprintf("X-GitHub-Event: issues\r\nX-GitHub-Delivery: %s\r\nX-Hub-Signature-256: sha256=%x\r\n", id, mac.Sum(nil))
 }
+
+// signScattered sends IDs with no common start, whose claims land all over their index.
+func signScattered(_ string, body []byte) string { return signAsGitHub(uuid.NewString(), body) }
 
 // signAs signs for the source "bench" of a rules file, with the relay's own code.
 func signAs(rulesText, origin string) signer {

@@ -149,20 +149,27 @@ func manyClaims(b *bench) {
 	defer s.remove()
 	s.start().stop(syscall.SIGTERM)
 	count, expiry := scaled(10_000_000), time.Now().AddDate(0, 1, 0).UnixMicro()
+	// Claims of random UUIDs, written in order.
 	if b.database == "postgres" {
-		execute("pgx", s.dsn, fmt.Sprintf(`INSERT INTO claims SELECT decode(md5(n::text), 'hex'), 'bench', n, %d FROM generate_series(1, %d) n ORDER BY 1`, expiry, count))
+		execute("pgx", s.dsn, fmt.Sprintf(`INSERT INTO claims
+			SELECT convert_to(lpad(to_hex(n * (4294967295 / %d)), 8, '0') || '-000', 'UTF8') || decode(md5(n::text), 'hex'), 'bench', n, %d
+			FROM generate_series(1, %[1]d) n`, count, expiry))
 		execute("pgx", s.dsn, `VACUUM ANALYZE claims`)
 		execute("pgx", s.dsn, `CHECKPOINT`)
 	} else {
 		execute("sqlite", s.dsn, fmt.Sprintf(`WITH RECURSIVE series(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM series WHERE n < %d)
-			INSERT INTO claims SELECT unhex(printf('%%08x', n * (4294967295 / %[1]d)) || hex(randomblob(12))), 'bench', n, %d FROM series`, count, expiry))
+			INSERT INTO claims SELECT unhex(hex(printf('%%08x-000', n * (4294967295 / %[1]d))) || hex(randomblob(16))), 'bench', n, %d FROM series`, count, expiry))
 	}
-	l := load{count: scaled(50_000)}
-	b.compare(humanize.Comma(int64(count))+" claims stored", l, func() float64 {
-		r := s.start()
-		defer r.stop(syscall.SIGTERM)
-		return b.sink.relayAll(l.to(r.hook)).perSecond
-	})
+	measure := func(ids string, sign signer) {
+		l := load{count: scaled(50_000), sign: sign}
+		b.compare(humanize.Comma(int64(count))+" stored, "+ids, l, func() float64 {
+			r := s.start()
+			defer r.stop(syscall.SIGTERM)
+			return b.sink.relayAll(l.to(r.hook)).perSecond
+		})
+	}
+	measure("IDs in order of time", signAsGitHub)
+	measure("random IDs", signScattered)
 }
 
 func retention(b *bench) {

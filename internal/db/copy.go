@@ -67,7 +67,7 @@ func copyTables(ctx context.Context, source *DB, tx *Tx) (map[string]int64, erro
 	}
 	copied := map[string]int64{}
 	for _, table := range tables {
-		rows, err := copyTable(ctx, source, tx.session.(*postgresSession).tx, table)
+		rows, err := copyTable(ctx, source, tx.session.(*postgresSession).backend.writer, table)
 		if err != nil {
 			return nil, fmt.Errorf("copy %s: %w", table, err)
 		}
@@ -78,7 +78,7 @@ func copyTables(ctx context.Context, source *DB, tx *Tx) (map[string]int64, erro
 	return copied, nil
 }
 
-func copyTable(ctx context.Context, source *DB, target pgx.Tx, table string) (int64, error) {
+func copyTable(ctx context.Context, source *DB, target *pgx.Conn, table string) (int64, error) {
 	name := pgx.Identifier{table}
 	if _, err := target.Exec(ctx, `DELETE FROM `+name.Sanitize()); err != nil {
 		return 0, err
@@ -138,9 +138,7 @@ func restartAttempts(queue *Queue, tx *Tx) error {
 		return err
 	}
 	for job := range slices.Chunk(starts, 1000) {
-		if err := queue.Insert(tx, job); err != nil {
-			return err
-		}
+		queue.Insert(tx, job)
 	}
 	return nil
 }

@@ -49,7 +49,6 @@ type DB struct {
 type backend interface {
 	migrate(ctx context.Context) error
 	begin(ctx context.Context) (session, error)
-	// newRiver makes the client that the backend's sessions insert jobs through.
 	newRiver(config *river.Config, wakeups *listener) (riverClient, error)
 	disconnected(ctx context.Context) ([]string, error)
 	breakStalledTurn(ctx context.Context) (bool, error)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -49,7 +48,6 @@ type postgresBackend struct {
 	droppedAt atomic.Int64
 	read      *sql.DB
 	jobs      *pgxpool.Pool
-	river     *river.Client[pgx.Tx]
 }
 
 func openPostgres(ctx context.Context, dsn, node string) (backend, *sql.DB, error) {
@@ -135,9 +133,7 @@ func (b *postgresBackend) migrate(ctx context.Context) error {
 }
 
 func (b *postgresBackend) newRiver(config *river.Config, wakeups *listener) (riverClient, error) {
-	var err error
-	b.river, err = river.NewClient(wakingDriver[pgx.Tx]{riverpgxv5.New(b.jobs), wakeups}, config)
-	return b.river, err
+	return river.NewClient(wakingDriver[pgx.Tx]{riverpgxv5.New(b.jobs), wakeups}, config)
 }
 
 func (b *postgresBackend) disconnected(ctx context.Context) ([]string, error) {
@@ -175,33 +171,20 @@ func (b *postgresBackend) dropWriter() {
 	}
 }
 
-var takeTurn = pgx.TxOptions{
-	BeginQuery: fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(%d, %d)", lockClass, turnLock),
-}
-
 func (b *postgresBackend) begin(ctx context.Context) (session, error) {
-	// A kept connection may have died while idle, so it gets one successor.
-	for kept := b.writer != nil; ; kept = false {
-		if b.writer == nil {
-			conn, err := pgx.ConnectConfig(ctx, b.config)
-			if err != nil {
-				return nil, err
-			}
-			b.writer = conn
-			if err := applying(writeSettings)(ctx, conn); err != nil {
-				b.dropWriter()
-				return nil, err
-			}
+	kept := b.writer != nil
+	if !kept {
+		conn, err := pgx.ConnectConfig(ctx, b.config)
+		if err != nil {
+			return nil, err
 		}
-		tx, err := b.writer.BeginTx(ctx, takeTurn)
-		if err == nil {
-			return &postgresSession{ctx: ctx, tx: tx, backend: b, first: !kept}, nil
-		}
-		b.dropWriter()
-		if !kept || ctx.Err() != nil {
+		b.writer = conn
+		if err := applying(writeSettings)(ctx, conn); err != nil {
+			b.dropWriter()
 			return nil, err
 		}
 	}
+	return &postgresSession{ctx: ctx, backend: b, first: !kept}, nil
 }
 
 // classify tells trouble with the server or the link from the fault of one statement.

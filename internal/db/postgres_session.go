@@ -2,17 +2,16 @@ package db
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/riverqueue/river"
 )
 
 type postgresSession struct {
-	ctx       context.Context
-	tx        pgx.Tx
-	backend   *postgresBackend
-	committed bool
+	ctx                          context.Context
+	backend                      *postgresBackend
+	begun, committing, committed bool
 	// first says that no transaction came before on this connection.
 	first bool
 }
@@ -21,6 +20,12 @@ func (s *postgresSession) reconnected() bool { return s.first }
 
 func (s *postgresSession) run(statements []statement) error {
 	batch := pgx.Batch{}
+	// The transaction starts with its first statements, which saves a round trip.
+	opening := !s.begun
+	if s.begun = true; opening {
+		batch.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
+		batch.Queue(`SELECT pg_advisory_xact_lock($1, $2)`, lockClass, turnLock)
+	}
 	for _, st := range statements {
 		switch queued := batch.Queue(st.sql, st.args...); {
 		case st.scan != nil:
@@ -39,7 +44,11 @@ func (s *postgresSession) run(statements []statement) error {
 			})
 		}
 	}
-	return s.backend.classify(s.tx.SendBatch(s.ctx, &batch).Close())
+	err := s.backend.classify(s.backend.writer.SendBatch(s.ctx, &batch).Close())
+	if Unavailable(err) && opening && !s.first && !s.committing && s.ctx.Err() == nil {
+		return errors.Join(ErrStaleConnection, err)
+	}
+	return err
 }
 
 func (*postgresSession) bulk(b *Bulk, values []any) []statement {
@@ -67,13 +76,9 @@ func column[T any](values []any, index, width int) []T {
 	return array
 }
 
-func (s *postgresSession) insertJob(args river.JobArgs) error {
-	_, err := s.backend.river.InsertTx(s.ctx, s.tx, args, nil)
-	return s.backend.classify(err)
-}
-
 // After a failed statement the server skips the rest of the batch, so COMMIT cannot pass for a success.
 func (s *postgresSession) commit(statements []statement) error {
+	s.committing = true
 	err := s.run(append(statements, statement{sql: "COMMIT"}))
 	s.committed = err == nil
 	return err

@@ -67,7 +67,6 @@ func (db *DB) newQueue(logger *slog.Logger, grace, poll time.Duration) (*Queue, 
 		FetchCooldown:     river.FetchCooldownMin,
 		FetchPollInterval: poll,
 		JobTimeout:        -1, // each attempt has its destination's
-		MaxAttempts:       1,  // attempts are counted in our tables
 		SoftStopTimeout:   grace,
 		// Reap does the leader's work, in seconds where River's rescuer takes minutes.
 		LeaderElectionDisabled: true,
@@ -84,8 +83,18 @@ func (q *Queue) Start(ctx context.Context, work Work) error {
 // Stop waits for running jobs to end, or for ctx.
 func (q *Queue) Stop(ctx context.Context) error { return q.client.Stop(ctx) }
 
-// Insert adds a job to tx. Call Wake after the commit.
-func (q *Queue) Insert(tx *Tx, starts []Start) error { return tx.session.insertJob(job{starts}) }
+// Insert queues a job in tx. Call Wake after the commit.
+//
+// River's own insert would cost a round trip, and make the row that these defaults do.
+// A job gets one run, since attempts are counted in our tables.
+func (q *Queue) Insert(tx *Tx, starts []Start) {
+	args, _ := json.Marshal(job{starts}) // numbers always encode
+	insert := `INSERT INTO river_job (kind, max_attempts, args) VALUES ($1, 1, $2)`
+	if q.dialect == SQLite {
+		insert = `INSERT INTO river_job (kind, max_attempts, args) VALUES ($1, 1, jsonb($2))`
+	}
+	tx.Exec(insert, job{}.Kind(), string(args))
+}
 
 // Wake makes this node fetch jobs now.
 func (q *Queue) Wake() {

@@ -29,7 +29,7 @@ func TestAJobFetchedAgainWaitsForItsFirstRun(t *testing.T) {
 		return nil
 	}))
 	defer func() { require.NoError(t, queue.Stop(t.Context())) }()
-	write(t, database, func(tx *Tx) { require.NoError(t, queue.Insert(tx, []Start{{1, 1}})) })
+	write(t, database, func(tx *Tx) { queue.Insert(tx, []Start{{1, 1}}) })
 	queue.Wake()
 	<-began
 

@@ -31,7 +31,6 @@ type sqliteBackend struct {
 	// write has one connection, which River shares.
 	write *sql.DB
 	lock  *flock.Flock
-	river *river.Client[*sql.Tx]
 }
 
 func openSQLite(name string) (backend, *sql.DB, error) {
@@ -88,9 +87,7 @@ func (b *sqliteBackend) migrate(ctx context.Context) error {
 }
 
 func (b *sqliteBackend) newRiver(config *river.Config, wakeups *listener) (riverClient, error) {
-	var err error
-	b.river, err = river.NewClient(wakingDriver[*sql.Tx]{riversqlite.New(b.write), wakeups}, config)
-	return b.river, err
+	return river.NewClient(wakingDriver[*sql.Tx]{riversqlite.New(b.write), wakeups}, config)
 }
 
 // The lock on the file proves that no other node is there.
@@ -103,13 +100,10 @@ func (b *sqliteBackend) close() error { return errors.Join(b.write.Close(), b.lo
 // statement to watch it, and a stuck disk cannot be interrupted anyway.
 func (b *sqliteBackend) begin(context.Context) (session, error) {
 	tx, err := b.write.Begin()
-	return sqliteSession{tx, b.river}, err
+	return sqliteSession{tx}, err
 }
 
-type sqliteSession struct {
-	tx    *sql.Tx
-	river *river.Client[*sql.Tx]
-}
+type sqliteSession struct{ tx *sql.Tx }
 
 func (s sqliteSession) run(statements []statement) error {
 	for i := range statements {
@@ -139,11 +133,6 @@ func (sqliteSession) bulk(b *Bulk, values []any) []statement {
 		statements = append(statements, statement{sql: b.sqlite, args: row})
 	}
 	return statements
-}
-
-func (s sqliteSession) insertJob(args river.JobArgs) error {
-	_, err := s.river.InsertManyFastTx(context.Background(), s.tx, []river.InsertManyParams{{Args: args}})
-	return classifySQLite(err)
 }
 
 func (s sqliteSession) commit(statements []statement) error {

@@ -3,8 +3,6 @@ package db
 import (
 	"context"
 	"errors"
-
-	"github.com/riverqueue/river"
 )
 
 // Row is one row of a result.
@@ -25,7 +23,6 @@ type statement struct {
 type session interface {
 	run(statements []statement) error
 	bulk(b *Bulk, values []any) []statement
-	insertJob(args river.JobArgs) error
 	// commit runs statements first, in the same round trip.
 	commit(statements []statement) error
 	rollback()
@@ -41,7 +38,7 @@ type Tx struct {
 	queued  []statement
 }
 
-// Begin waits for the turn to write. Calls must not overlap within a process.
+// Begin starts a transaction, whose first statement waits for the turn to write. Calls must not overlap within a process.
 // On PostgreSQL, ctx bounds the whole transaction.
 func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 	session, err := db.backend.begin(ctx)
@@ -100,6 +97,10 @@ func (tx *Tx) takeQueued() []statement {
 	tx.queued = nil
 	return queued
 }
+
+// ErrStaleConnection says that a transaction failed at its very start, on a connection
+// that may have died while it was idle. Nothing was committed, and the next has a new one.
+var ErrStaleConnection = errors.New("the connection was lost")
 
 type unavailableError struct{ error }
 

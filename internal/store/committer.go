@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -71,6 +72,9 @@ func (s *Store) gather(first *change) []*change {
 func (s *Store) commitGroup(group []*change) time.Duration {
 	s.health.begin()
 	idle, err := s.commit(group)
+	if errors.Is(err, db.ErrStaleConnection) {
+		idle, err = s.commit(group)
+	}
 	s.health.end(err, s.config.Logger)
 	if err != nil {
 		s.memory.forget()

@@ -127,9 +127,7 @@ func (tx *Tx) finish() error {
 		}
 	}
 	if len(tx.starts) > 0 {
-		if err := tx.store.config.Queue.Insert(tx.Tx, tx.starts); err != nil {
-			return err
-		}
+		tx.store.config.Queue.Insert(tx.Tx, tx.starts)
 	}
 	tx.writeDeliveries()
 	tx.writeKeys()
