@@ -45,6 +45,9 @@ func Update(table, columns string) *Bulk {
 	}
 }
 
+// Values returns an empty list with room for the values of that many rows.
+func (b *Bulk) Values(rows int) []any { return make([]any, 0, rows*len(b.types)) }
+
 // ColumnNames turns a Bulk's columns into a list to SELECT, each name behind prefix.
 func ColumnNames(prefix, columns string) string {
 	names, _ := splitColumns(columns)

@@ -27,6 +27,9 @@ func (s *postgresSession) run(statements []statement) error {
 		batch.Queue(`SELECT pg_advisory_xact_lock($1, $2)`, lockClass, turnLock)
 	}
 	for _, st := range statements {
+		if st.bulk != nil {
+			st.sql, st.args = st.bulk.postgres, columns(st.bulk, st.args)
+		}
 		switch queued := batch.Queue(st.sql, st.args...); {
 		case st.scan != nil:
 			queued.Query(func(rows pgx.Rows) error {
@@ -51,7 +54,8 @@ func (s *postgresSession) run(statements []statement) error {
 	return err
 }
 
-func (*postgresSession) bulk(b *Bulk, values []any) []statement {
+// columns turns the values of a Bulk's rows into an array for each column.
+func columns(b *Bulk, values []any) []any {
 	arrays := make([]any, len(b.types))
 	for i, name := range b.types {
 		switch name {
@@ -65,7 +69,7 @@ func (*postgresSession) bulk(b *Bulk, values []any) []statement {
 			arrays[i] = column[[]byte](values, i, len(b.types))
 		}
 	}
-	return []statement{{sql: b.postgres, args: arrays}}
+	return arrays
 }
 
 func column[T any](values []any, index, width int) []T {

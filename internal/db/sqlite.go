@@ -118,21 +118,25 @@ func (s sqliteSession) runOne(st *statement) error {
 	if st.scan != nil {
 		return Each(context.Background(), s.tx, st.scan, st.sql, st.args...)
 	}
-	result, err := s.tx.Exec(st.sql, st.args...)
-	if err != nil || st.affected == nil {
-		return err
+	if st.bulk == nil {
+		return s.exec(st.sql, st.args, st.affected)
 	}
-	affected, err := result.RowsAffected()
-	*st.affected += affected
-	return err
+	for row := range slices.Chunk(st.args, len(st.bulk.types)) {
+		if err := s.exec(st.bulk.sqlite, row, st.affected); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (sqliteSession) bulk(b *Bulk, values []any) []statement {
-	statements := make([]statement, 0, len(values)/len(b.types))
-	for row := range slices.Chunk(values, len(b.types)) {
-		statements = append(statements, statement{sql: b.sqlite, args: row})
+func (s sqliteSession) exec(query string, args []any, affected *int64) error {
+	result, err := s.tx.Exec(query, args...)
+	if err != nil || affected == nil {
+		return err
 	}
-	return statements
+	changed, err := result.RowsAffected()
+	*affected += changed
+	return err
 }
 
 func (s sqliteSession) commit(statements []statement) error {

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // Row is one row of a result.
@@ -13,6 +14,8 @@ type Row interface {
 type statement struct {
 	sql  string
 	args []any
+	// bulk, if set, stands for sql, and args has the values of all its rows.
+	bulk *Bulk
 	// scan, if set, is called for each row.
 	scan func(Row) error
 	// affected, if set, is increased by the number of rows changed.
@@ -22,7 +25,6 @@ type statement struct {
 // session is one open transaction of a backend.
 type session interface {
 	run(statements []statement) error
-	bulk(b *Bulk, values []any) []statement
 	// commit runs statements first, in the same round trip.
 	commit(statements []statement) error
 	rollback()
@@ -71,10 +73,7 @@ func (tx *Tx) Write(b *Bulk, values []any, affected *int64) {
 	if len(values) == 0 {
 		return
 	}
-	for _, s := range tx.session.bulk(b, values) {
-		s.affected = affected
-		tx.queued = append(tx.queued, s)
-	}
+	tx.queued = append(tx.queued, statement{bulk: b, args: values, affected: affected})
 }
 
 // Flush runs what is queued. After an error, only Rollback is left.
@@ -83,6 +82,14 @@ func (tx *Tx) Flush() error {
 		return nil
 	}
 	return tx.session.run(tx.takeQueued())
+}
+
+// Await is Flush if a queued statement has a result to give. Writes alone can wait for the commit's round trip.
+func (tx *Tx) Await() error {
+	if !slices.ContainsFunc(tx.queued, func(s statement) bool { return s.scan != nil || s.affected != nil }) {
+		return nil
+	}
+	return tx.Flush()
 }
 
 // Commit runs what is queued and returns once the transaction is on disk.

@@ -124,7 +124,7 @@ func (tx *Tx) openQueues() (map[string]*queue, error) {
 			}
 		}
 	}
-	if err := tx.Flush(); err != nil {
+	if err := tx.Await(); err != nil {
 		return nil, err
 	}
 	for _, d := range tx.tracked {

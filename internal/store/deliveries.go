@@ -215,7 +215,14 @@ func byArrival(a, b *Delivery) int {
 }
 
 func (tx *Tx) writeDeliveries() {
-	var inserts, updates, replans []any
+	fresh := 0
+	for _, d := range tx.tracked {
+		if d.stored.ID == 0 {
+			fresh++
+		}
+	}
+	inserts, updates := insertDeliveries.Values(fresh), updateDeliveries.Values(len(tx.tracked)-fresh)
+	var replans []any
 	for _, d := range tx.tracked {
 		tx.noteWaiting(d)
 		if d.Stage == webhook.Running {

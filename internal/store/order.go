@@ -94,7 +94,7 @@ func (tx *Tx) loadKeys() error {
 		tx.keys[name].orderKeyRow, tx.keys[name].stored = row, row
 		return nil
 	}, selectOrderKeys, names)
-	return tx.Flush()
+	return tx.Await()
 }
 
 func (tx *Tx) writeKeys() {
@@ -131,7 +131,7 @@ func (tx *Tx) settleKeys() error {
 		return nil
 	}
 	tx.loadIDs(heads)
-	if err := tx.Flush(); err != nil {
+	if err := tx.Await(); err != nil {
 		return err
 	}
 	for _, key := range unsettled {
@@ -139,7 +139,7 @@ func (tx *Tx) settleKeys() error {
 			tx.loadBlocked(key, maxDebounced)
 		}
 	}
-	if err := tx.Flush(); err != nil {
+	if err := tx.Await(); err != nil {
 		return err
 	}
 	for _, key := range unsettled {

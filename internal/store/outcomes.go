@@ -40,7 +40,8 @@ func (tx *Tx) recordOutcomes(outcomes []*Outcome) error {
 		ids[i] = outcome.Delivery
 	}
 	tx.loadIDs(ids)
-	if err := tx.Flush(); err != nil {
+	tx.attempts = append(insertAttempts.Values(len(outcomes)), tx.attempts...)
+	if err := tx.Await(); err != nil {
 		return err
 	}
 	for _, outcome := range outcomes {

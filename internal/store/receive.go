@@ -103,7 +103,8 @@ func (tx *Tx) receive(all []*arrival) error {
 	if err := tx.claim(arrivals); err != nil {
 		return err
 	}
-	var requests, events, duplicates []any
+	requests, events := insertRequests.Values(len(arrivals)), insertEvents.Values(len(arrivals))
+	var duplicates []any
 	for _, a := range arrivals {
 		req, carried, fresh := a.request, a.carried(), 0
 		for i := range carried {
