@@ -30,6 +30,10 @@ func (d *dashboard) curl(r *http.Request) ([]byte, error) {
 	for _, event := range told.Events {
 		for _, delivery := range event.Deliveries {
 			if delivery.ID == told.ID {
+				// Its name would stand in for the URL, and curl would take that for a host.
+				if d.Rules.Current().Destinations[delivery.Destination] == nil {
+					return nil, badRequest(delivery.Destination + " is not in the rules, so its address is not known")
+				}
 				c, id = attempt(delivery, told.Request), delivery.ID
 			}
 		}
@@ -44,13 +48,18 @@ func (d *dashboard) curl(r *http.Request) ([]byte, error) {
 }
 
 func (d *dashboard) arrival(request history.RequestDetail) call {
-	base := "/h/TOKEN"
-	if source := d.Rules.Current().Sources[request.Source]; source != nil && source.Token == "" {
-		base = source.Base()
-	}
-	c := call{method: request.Method, url: withQuery(strings.TrimSuffix(d.PublicURL, "/")+base+request.Path, request.Query), header: http.Header{}}
+	c := call{method: request.Method, url: withQuery(d.sourceURL(request.Source)+request.Path, request.Query), header: http.Header{}}
 	maps.Copy(c.header, request.Headers)
 	return c
+}
+
+// sourceURL has TOKEN in place of a secret path.
+func (d *dashboard) sourceURL(name string) string {
+	base := "/h/TOKEN"
+	if source := d.Rules.Current().Sources[name]; source != nil && source.Token == "" {
+		base = source.Base()
+	}
+	return strings.TrimSuffix(d.PublicURL, "/") + base
 }
 
 // attempt leaves out the destination's own headers and all signatures, which take secrets.

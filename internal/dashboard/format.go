@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
+	"regexp"
 	"strings"
 	"time"
 
@@ -26,7 +27,18 @@ var functions = template.FuncMap{
 		return []string{"Failures", "Events", "Deliveries", "Requests", "Catches", "Playground", "Status"}
 	},
 	"lower": strings.ToLower,
+	"plain": withoutCommand,
+	"retry": regexp.MustCompile(`\(retry \d+ of \d+\)$`).FindString,
+	// A job's summary is spelled as a command.
+	"summary": strings.NewReplacer(" --current-rules", " by today's rules", " --new-key", " under a new key",
+		" --include-delivered", ", delivered ones too", " --reason …", " · one cause", " --", " · ").Replace,
 }
+
+// commandHint is the end of a text that is shared with the commands, where it names a flag or a command.
+var commandHint = regexp.MustCompile(`( \([^()]*see --[a-z-]+\)|, (then|or): relay [\w -]+|: see 'relay [a-z -]+')$`)
+
+// withoutCommand is for pages, which have a button in place of the command.
+func withoutCommand(text string) string { return commandHint.ReplaceAllString(text, "") }
 
 // count spells a number with its noun, as in "1,200 deliveries".
 func count(n int64, noun string) string {

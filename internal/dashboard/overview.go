@@ -21,8 +21,8 @@ type overview struct {
 	Charts                 []chart
 	Flow                   flow
 	// Unused says that no source has had a request. FirstSource is then one to try.
-	Unused      bool
-	FirstSource string
+	Unused                bool
+	FirstSource, FirstURL string
 }
 
 func (d *dashboard) overview(r *http.Request) (view, error) {
@@ -42,7 +42,7 @@ func (d *dashboard) overview(r *http.Request) (view, error) {
 	page.Charts, page.Flow = charts(traffic), drawFlow(set, status, traffic)
 	page.Unused = len(all) == 0 && !slices.ContainsFunc(status.Sources, func(s history.Source) bool { return !s.LastAcceptedAt.IsZero() || s.Rejected > 0 })
 	if len(status.Sources) > 0 {
-		page.FirstSource = status.Sources[0].Name
+		page.FirstSource, page.FirstURL = status.Sources[0].Name, d.sourceURL(status.Sources[0].Name)
 	}
 	return view{Template: "overview", Section: "Overview", Title: "Overview", Live: true, Data: page}, nil
 }

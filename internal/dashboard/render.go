@@ -91,7 +91,7 @@ func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if status == http.StatusInternalServerError && r.Context().Err() == nil {
 		d.Logger.Error("a page failed", "route", r.Pattern, "error", err)
 	}
-	d.render(w, status, view{Template: "error", Title: http.StatusText(status), Data: err.Error()})
+	d.render(w, status, view{Template: "error", Title: http.StatusText(status), Data: withoutCommand(err.Error())})
 }
 
 func (d *dashboard) render(w http.ResponseWriter, status int, v view) {

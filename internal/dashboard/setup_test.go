@@ -36,6 +36,8 @@ type site struct {
 	api    *client.Client
 	cookie *http.Cookie
 	stop   func()
+
+	rulesFile string
 }
 
 func start(t *testing.T, dsn, rules string, token webhook.Secret) *site {
@@ -46,7 +48,7 @@ func start(t *testing.T, dsn, rules string, token webhook.Secret) *site {
 		MaxBody: 1 << 20, Retention: time.Hour, Logger: slog.New(slog.DiscardHandler),
 	})
 	require.NoError(t, err)
-	s := &site{Server: relay, t: t}
+	s := &site{Server: relay, t: t, rulesFile: file}
 	s.stop = sync.OnceFunc(func() {
 		now, cancel := context.WithCancel(context.Background())
 		cancel()
@@ -102,13 +104,17 @@ func (s *site) page(path string) string {
 	return html.UnescapeString(got.text)
 }
 
-// confirm presses the button of a preview.
-func (s *site) confirm(preview string) {
+// confirm presses the button of a preview, and returns the page that follows.
+func (s *site) confirm(preview string) string {
 	action := regexp.MustCompile(`action="(/jobs\?[^"]+)"`).FindStringSubmatch(preview)
 	require.NotNil(s.t, action, preview)
 	started := s.send(http.MethodPost, action[1], nil, nil)
 	require.Equal(s.t, http.StatusSeeOther, started.StatusCode, started.text)
-	s.page(started.Header.Get("Location"))
+	next := started.Header.Get("Location")
+	if strings.HasPrefix(next, "/preview?") {
+		next += "&wait=1"
+	}
+	return s.page(next)
 }
 
 func (s *site) newLink() string {

@@ -98,14 +98,33 @@ func (v *visitor) open(path string) {
 	v.do(chromedp.Navigate(v.relay.Admin + path))
 }
 
+// click finds an element, checks that a pointer would hit it, and clicks it in one step,
+// since a live update could move it between two.
 func (v *visitor) click(selector string) {
 	v.t.Helper()
-	v.do(chromedp.Click(chromedp.CSS(selector)))
+	v.until(`(e => {
+		e.scrollIntoView({block: "nearest"});
+		const box = e.getClientRects()[0];
+		if (e.disabled || !e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return false;
+		e.click();
+		return true;
+	})(document.querySelector(` + quote(selector) + `))`)
 }
 
 func (v *visitor) typeInto(selector, keys string) {
 	v.t.Helper()
-	v.do(chromedp.SendKeys(chromedp.CSS(selector), keys))
+	v.until(`(e => (e.focus(), e === document.activeElement))(document.querySelector(` + quote(selector) + `))`)
+	v.do(chromedp.KeyEvent(keys))
+}
+
+// tabTo presses Tab until an element has the focus.
+func (v *visitor) tabTo(selector string) {
+	v.t.Helper()
+	v.until(`document.querySelector(` + quote(selector) + `)`)
+	relaytest.Until(v.t, "the focus on "+selector, func() bool {
+		v.do(chromedp.KeyEvent("\t"))
+		return evaluate[bool](v, `document.activeElement.matches(`+quote(selector+":focus-visible")+`)`)
+	})
 }
 
 func (v *visitor) post(path, body string) string {

@@ -38,7 +38,7 @@ func TestFindAFailureAndReplayIt(t *testing.T) {
 	v.see("[id^=sent-] .literal", "12345678901234567890123")
 	evaluate[bool](v, `new MutationObserver(([change]) => window.said ??= change.target.dataset.said)
 		.observe(document.body, {subtree: true, attributeFilter: ["data-said"]}), true`)
-	v.click("#payload [data-copy]")
+	v.typeInto("#payload [data-copy]", "\r") // the clipboard wants a real key or click
 	v.until(`window.said === "Copied"`)
 
 	v.service.AnswerWith(http.StatusOK)
@@ -94,7 +94,7 @@ func TestMarkupStaysText(t *testing.T) {
 		"/events": true, "/deliveries": true, "/show?id=" + request: true, "/show?id=" + duplicate: true, "/show?id=" + page: true,
 		"/compare?id=" + request + "&id=" + duplicate: true, "/compare?id=" + request + "&id=" + page: true,
 		"/playground?rule=orders&id=" + request: true, "/playground?transform=error(.note)&id=" + request: true,
-		"/preview?verb=replay&wait=1&id=" + delivery: false, "/events?where=error(.note)": true,
+		"/preview?verb=replay&wait=1&id=" + delivery: true, "/events?where=error(.note)": true,
 		"/body?id=" + page: true, "/curl?id=" + page: true,
 	} {
 		v.open(path)
@@ -126,6 +126,11 @@ func TestPlayground(t *testing.T) {
 
 	v.do(chromedp.Reload())
 	v.see("#outputs .literal", "9007199254740993")
+
+	v.post("/hooks/shop", `{"id":"o2","type":"order.paid","total":77}`)
+	evaluate[string](v, `document.querySelector("#other-event input").value = "o2"`)
+	v.click("#other-event button")
+	v.see("#outputs .literal", "77")
 }
 
 func TestLiveUpdatesLeaveTheReaderAlone(t *testing.T) {
@@ -185,4 +190,10 @@ func TestNoPageIsWiderThanAPhone(t *testing.T) {
 		v.open(path)
 		require.LessOrEqual(t, evaluate[int](v, `document.documentElement.scrollWidth`), 360, path)
 	}
+
+	v.relay.Run("pause", "orders")
+	v.open("/preview?verb=replay&id=" + request)
+	v.click("#confirm")
+	v.see("#next .grow", "It goes on")
+	require.Less(t, evaluate[int](v, `document.querySelector("#next .grow").offsetHeight`), 50, "its words are not squeezed into a column")
 }

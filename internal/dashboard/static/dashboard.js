@@ -10,7 +10,8 @@ const COPIED_MS = 1500;
 function signInByLink() {
   const form = document.querySelector("form#sign-in");
   const field = form?.querySelector("[name=link]");
-  if (form instanceof HTMLFormElement && field instanceof HTMLInputElement && location.hash) {
+  // A page whose session has ended hands on the fragment of its skip link.
+  if (form instanceof HTMLFormElement && field instanceof HTMLInputElement && !["", "#main"].includes(location.hash)) {
     field.value = location.hash.slice(1);
     history.replaceState(null, "", location.pathname);
     form.submit();
@@ -59,6 +60,10 @@ async function copy(control, click) {
 function runTrials() {
   const form = document.querySelector("form#trial");
   if (!(form instanceof HTMLFormElement)) return;
+  document.querySelector("form#other-event")?.addEventListener("formdata", (event) => {
+    const { formData } = /** @type {FormDataEvent} */ (event);
+    for (const [name, value] of new FormData(form)) if (name !== "id") formData.set(name, value);
+  });
   let latest = new AbortController();
   form.addEventListener("input", () => {
     latest.abort();
@@ -75,24 +80,39 @@ document.addEventListener("click", (click) => {
   if (!(click.target instanceof Element)) return;
   const control = click.target.closest("[data-copy]");
   if (control instanceof HTMLElement) copy(control, click);
+  // Other ways to do one thing share a place in the history, so that going back leaves them all.
+  const variant = click.target.closest("[data-in-place] a");
+  if (variant instanceof HTMLAnchorElement && !click.ctrlKey && !click.metaKey && !click.shiftKey) {
+    click.preventDefault();
+    location.replace(variant.href);
+  }
   if (click.target.closest("[data-back]") && history.length > 1) {
     click.preventDefault();
     history.back();
   }
 });
 
+/** The forms whose post is on its way. A second click must not start a second replay. @type {Set<HTMLFormElement>} */
+const posted = new Set();
+
 document.addEventListener("submit", (submit) => {
   const form = submit.target;
   if (!(form instanceof HTMLFormElement)) return;
-  if (form.dataset.confirm && !confirm(form.dataset.confirm)) submit.preventDefault();
+  if (posted.has(form) || (form.dataset.confirm && !confirm(form.dataset.confirm))) submit.preventDefault();
+  else if (form.method === "post") posted.add(form);
   if (form.matches("#filters")) {
     submit.preventDefault();
     location.assign(queryOf(form, false));
   }
 });
 
+// An arrow key changes a closed menu at each step, so there the form waits for its button.
+let byKeyboard = false;
+document.addEventListener("keydown", () => (byKeyboard = true));
+document.addEventListener("pointerdown", () => (byKeyboard = false));
+
 document.addEventListener("change", ({ target }) => {
-  if (target instanceof HTMLSelectElement) target.form?.requestSubmit();
+  if (target instanceof HTMLSelectElement && !byKeyboard) target.form?.requestSubmit();
   countTicks();
 });
 
@@ -103,14 +123,15 @@ document.addEventListener("keydown", (key) => {
     key.preventDefault();
     document.getElementById("search")?.focus();
   } else if (key.key === "j" || key.key === "k") {
-    const rows = [...document.querySelectorAll("a.row")];
-    const at = rows.findIndex((row) => row.closest("tr")?.contains(document.activeElement));
+    const rows = [...document.querySelectorAll("a.row, .cause a:not(.button)")];
+    const at = rows.findIndex((row) => row.closest("tr, .cause")?.contains(document.activeElement));
     /** @type {HTMLElement | undefined} */ (rows[at + (key.key === "j" ? 1 : -1)])?.focus();
   }
 });
 
 addEventListener("hashchange", signInByLink);
 addEventListener("pageshow", countTicks);
+addEventListener("pageshow", () => posted.clear());
 signInByLink();
 showTimes(document);
 setInterval(() => document.hidden || showTimes(document), 1000);
