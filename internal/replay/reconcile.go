@@ -164,10 +164,10 @@ func (r *reconciliation) decidePlan(plan *store.Prepared) []move {
 		return []move{{effect: Resent, old: old}}
 	case same && (old.Status == webhook.Pending || old.Status == webhook.Delivered):
 		return []move{{effect: LeftUnchanged}}
-	case old != nil && givenUp(old) && !r.narrowed():
-		return []move{{effect: LeftEnded}}
 	case plan.Status == webhook.Skipped && old == nil:
 		return nil
+	case !r.narrowed() && (old != nil && givenUp(old) || r.wasGivenUp(plan)):
+		return []move{{effect: LeftEnded}}
 	case plan.Status == webhook.Failed && old == nil && (r.wasAccepted(plan) || r.met[route{plan.Rule, plan.Destination}] != nil):
 		return []move{{effect: LeftBroken}}
 	case plan.Status == webhook.Failed && old == nil:
@@ -189,6 +189,28 @@ func (r *reconciliation) decidePlan(plan *store.Prepared) []move {
 // givenUp reports whether a person discarded d, or its order skipped it.
 func givenUp(d *webhook.Delivery) bool {
 	return d.Status == webhook.Discarded && !strings.HasPrefix(d.Reason, withdrawn) || d.Status == webhook.Skipped && !d.Unevaluated
+}
+
+// mayBecome reports whether plan, which no delivery stands for, may be d under the new name of its destination.
+func (r *reconciliation) mayBecome(d *webhook.Delivery, plan *store.Prepared) bool {
+	if r.pairs[plan] != nil || r.paired[d] || replaced(d) || !r.orphan(d) {
+		return false
+	}
+	return d.Output == plan.Output && !r.met[route{plan.Rule, plan.Destination}][plan.Output] &&
+		(d.Rule == plan.Rule || r.vanished(route{d.Rule, d.Destination}))
+}
+
+// wasGivenUp reports whether plan may be a renamed delivery, and can only be one that was given up.
+func (r *reconciliation) wasGivenUp(plan *store.Prepared) bool {
+	earlier := those(r.olds, func(d *webhook.Delivery) bool { return r.mayBecome(d, plan) })
+	return len(earlier) > 0 && !slices.ContainsFunc(earlier, func(d *webhook.Delivery) bool { return !givenUp(d) })
+}
+
+// mistakable reports whether the successor of d may be left out for another delivery's success, as when both were renamed.
+func (r *reconciliation) mistakable(d *webhook.Delivery) bool {
+	return !r.IncludeDelivered && slices.ContainsFunc(r.subject.today.plans, func(plan *store.Prepared) bool {
+		return plan.Status == webhook.Pending && r.mayBecome(d, plan) && r.wasAccepted(plan)
+	})
 }
 
 // wasAccepted takes a new name, of a rule or of a destination, for one that may be the old under another.
@@ -221,6 +243,7 @@ func (r *reconciliation) leftovers() (moves []move) {
 		case r.paired[d] || !unfinished(d) || !r.picks(r.subject, d) || !r.takesRoute(d.Rule, d.Destination):
 		case !d.Unevaluated && (brokenRules[d.Rule] || r.orphan(d) && brokenDestinations[d.Destination]):
 		case !d.Unevaluated && len(brokenRules) > 0 && r.vanished(route{d.Rule, d.Destination}):
+		case r.mistakable(d):
 		default:
 			moves = append(moves, move{effect: Discarded, old: d})
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"relay/internal/history"
 	"relay/internal/rules"
 	"relay/internal/store"
 	"relay/internal/webhook"
@@ -42,7 +43,7 @@ func (l *ledger) add(plan webhook.Planned) *webhook.Delivery {
 }
 
 func (l *ledger) shape(d *webhook.Delivery, plan webhook.Planned) {
-	if d.Status, d.Unevaluated = plan.Status, plan.Shape == nil; !d.Unevaluated {
+	if d.Status, d.Reason, d.Unevaluated = plan.Status, plan.Reason, plan.Shape == nil; !d.Unevaluated {
 		l.bodies[d.ID] = string(plan.Shape.Body)
 	}
 }
@@ -120,6 +121,19 @@ func TestCurrentRules(t *testing.T) {
 		"a rule that no longer matches":     {[]past{{old, webhook.Pending}}, nil, Action{}, []Effect{Discarded}},
 		"a rule that is broken now":         {[]past{{old, webhook.Pending}}, plans{sends("r", "a", 0, "!")}, Action{}, []Effect{LeftBroken}},
 		"a rule that is mended":             {[]past{{sends("r", "a", 0, "!"), webhook.Failed}}, plans{old}, Action{}, []Effect{Evaluated}},
+		"a renamed destination, discarded":  {[]past{{old, webhook.Discarded}}, plans{sends("r", "b", 0, "old")}, all, []Effect{LeftEnded}},
+		"a renamed destination, skipped":    {[]past{{old, webhook.Skipped}}, plans{sends("r", "b", 0, "new")}, Action{}, []Effect{LeftEnded}},
+		"both renamed, discarded":           {[]past{{old, webhook.Discarded}}, plans{sends("s", "b", 0, "old")}, Action{}, []Effect{LeftEnded}},
+		"one more destination, discarded":   {[]past{{old, webhook.Discarded}}, plans{old, sends("r", "b", 0, "old")}, Action{}, []Effect{LeftEnded, Added}},
+		"a renamed destination, discarded and asked for": {
+			[]past{{old, webhook.Discarded}}, plans{sends("r", "b", 0, "old")}, Action{Filter: history.Filter{Status: "discarded"}}, []Effect{Added},
+		},
+		"a new name for what was discarded or for what failed": {
+			[]past{{old, webhook.Discarded}, {sends("r", "c", 0, "old"), webhook.Failed}}, plans{sends("r", "b", 0, "old")}, Action{}, []Effect{Added, Discarded},
+		},
+		"a new name for what was delivered or for what failed": {
+			[]past{{old, webhook.Delivered}, {sends("r", "c", 0, "old"), webhook.Failed}}, plans{sends("r", "b", 0, "old")}, Action{}, []Effect{LeftAccepted},
+		},
 		"an output that has moved": {
 			[]past{{old, webhook.Delivered}}, plans{sends("r", "a", 0, "new"), sends("r", "a", 1, "old")}, all, []Effect{Added, LeftUnchanged},
 		},
@@ -167,7 +181,7 @@ func TestCurrentRulesTwiceSendsNothingMore(t *testing.T) {
 		attempt := func(live bool) {
 			for _, d := range l.olds {
 				if d.Status == webhook.Pending && (live || d.Bulk) {
-					d.Status = rapid.SampledFrom([]webhook.DeliveryStatus{webhook.Pending, webhook.Delivered, webhook.Failed}).Draw(t, "outcome")
+					d.Status = rapid.SampledFrom([]webhook.DeliveryStatus{webhook.Pending, webhook.Delivered, webhook.Failed, webhook.Discarded}).Draw(t, "outcome")
 					d.Attempts, d.Tries = d.Attempts+1, d.Tries+1
 				}
 			}
