@@ -21,6 +21,7 @@ func (w *Worker) judge(set *rules.Set, parcel *store.Parcel, result send.Result)
 		Attempt:     &result.Attempt,
 		Status:      webhook.Delivered,
 		Unreachable: result.Unreachable && !result.Success,
+		Unsent:      !result.Unreachable && result.Attempt.StatusCode == 0,
 	}
 	if result.Success {
 		return outcome

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -55,7 +56,7 @@ rules:
 	require.NoError(t, err)
 	s, err := store.Open(t.Context(), store.Config{
 		DB: database, Queue: queue, Logger: logger,
-		Limits: func(string) (store.Limits, bool) { return store.Limits{Concurrency: 1000}, true },
+		Limits: func(string) (store.Limits, bool) { return store.Limits{Concurrency: 1000, Outage: true}, true },
 	})
 	require.NoError(t, err)
 	r := &rig{&Worker{Store: s, Rules: func() *rules.Set { return set }, Sender: send.New(), Logger: logger}, t, queue}
@@ -118,6 +119,33 @@ func TestAPanicFailsOnlyItsAttempt(t *testing.T) {
 	require.NoError(t, r.queue.Start(t.Context(), r.Work))
 	r.await(2, `deliveries WHERE status = 'failed' AND attempts = 2 AND reason LIKE '%see its log%'`)
 	r.await(1, `deliveries WHERE status = 'delivered'`)
+}
+
+func TestAFaultOfTheRelaysOwnEndsNoOutage(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.SQLite(t))
+	r.receive(nil, slices.Repeat([]webhook.Planned{to("quick", nil)}, 13)...)
+	var starts []db.Start
+	require.NoError(t, db.Each(t.Context(), r.Store.DB().Read, func(row db.Row) error {
+		starts = append(starts, db.Start{})
+		return row.Scan(&starts[len(starts)-1].Delivery, &starts[len(starts)-1].Generation)
+	}, `SELECT id, generation FROM deliveries`))
+	parcels, err := r.Store.Parcels(t.Context(), starts)
+	require.NoError(t, err)
+	downAfter := func(result send.Result) bool {
+		require.NoError(t, r.Store.Finish(t.Context(), r.judge(r.Rules(), &parcels[0], result)))
+		parcels = parcels[1:]
+		destinations, err := r.Store.Destinations(t.Context())
+		require.NoError(t, err)
+		return !destinations["quick"].DownSince.IsZero()
+	}
+	for range 9 {
+		require.False(t, downAfter(send.Result{Unreachable: true}))
+	}
+	require.True(t, downAfter(send.Result{Unreachable: true}))
+	require.True(t, downAfter(damaged(store.ErrDamaged)))
+	require.True(t, downAfter(panicked()))
+	require.False(t, downAfter(send.Result{Attempt: webhook.Attempt{StatusCode: http.StatusInternalServerError}}))
 }
 
 // It is not parallel, because it weighs the heap.

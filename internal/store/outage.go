@@ -31,6 +31,7 @@ func (tx *Tx) observe(name string, outcome *Outcome) {
 	limits, _ := tx.store.config.Limits(name)
 	down := !d.DownSince.IsZero()
 	switch {
+	case outcome.Unsent && limits.Outage:
 	case !outcome.Unreachable || !limits.Outage:
 		d.unanswered = nil
 		if down {

@@ -19,6 +19,8 @@ type Outcome struct {
 	Wait   time.Duration
 	// Unreachable says that the attempt counts towards an outage.
 	Unreachable bool
+	// Unsent says that the attempt failed within the relay, and so tells nothing about an outage.
+	Unsent bool
 }
 
 const attemptColumns = `delivery bigint, number bigint, started_at bigint, duration bigint, status_code bigint, problem text, answer bytea`
