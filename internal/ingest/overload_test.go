@@ -74,9 +74,7 @@ func TestBeyondTheBudgetLargeBodiesGet503AndOrdinaryOnesPass(t *testing.T) {
 		require.Equal(t, http.StatusServiceUnavailable, got.status)
 		require.Equal(t, "5", got.header.Get("Retry-After"))
 	}
-	for _, req := range n.stored() {
-		require.Contains(t, req.Reason, "overloaded")
-	}
+	require.Empty(t, n.stored(), "they would use up the room for rejected requests")
 
 	ordinary := strings.Repeat("a", 30<<10)
 	require.Equal(t, http.StatusOK, n.post("/hooks/open", ordinary).status)
@@ -94,6 +92,7 @@ func TestStalledSenderLosesItsRoomToOneThatWaits(t *testing.T) {
 	got := n.replyOn(stalled)
 	require.Equal(t, http.StatusServiceUnavailable, got.status)
 	require.Contains(t, got.body, "too slowly")
+	require.Len(t, n.stored(), 1)
 }
 
 func TestSlowSenderIsLeftAloneWhileNobodyWaits(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -104,6 +105,11 @@ func (h *handler) dropBody(a *arrival, err error) string {
 // reject stores a request, whose credentials are removed, with the reason for its refusal.
 func (h *handler) reject(a *arrival, reason string, refusal answer) answer {
 	req := a.req
+	// The sender will try again. Stored, these would push out the requests that a replay can make good.
+	if refusal.status == http.StatusServiceUnavailable {
+		h.Logger.Warn("answering 503: cannot take a body", "source", req.Source, "reason", reason)
+		return refusal
+	}
 	req.Status, req.Reason = webhook.Rejected, reason
 	a.hideSecrets()
 	if !h.withStore(func(ctx context.Context) error { return h.Store.Receive(ctx, req, nil) }) {
