@@ -185,6 +185,28 @@ func TestStateOfVanishedNamesGoesWithTheirLastRow(t *testing.T) {
 	})
 }
 
+func TestIncidentsGoOnceTheyAreLongOver(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f fixture) {
+		f.receive(webhook.Accepted, plan("failed", "bad"))
+		for name, since := range map[string]time.Time{"over": {}, "open": time.Now()} {
+			incident := store.Incident{IncidentKey: store.IncidentKey{Name: name}, Since: since, AlertedAt: time.Now(), Alerts: 1}
+			require.NoError(t, f.UpdateIncident(t.Context(), incident, nil, nil))
+		}
+		f.sweep(incidentsKept - time.Hour)
+		assert.Equal(t, 3, f.count("incidents"))
+		before, err := f.Incidents(t.Context())
+		require.NoError(t, err)
+		f.sweep(incidentsKept + time.Hour)
+		assert.Equal(t, []string{"bad", "open"}, f.list(`SELECT name FROM incidents ORDER BY name`), "the untold and the open stay")
+
+		for range 2 { // as two nodes that read the row before it went
+			alert := &webhook.Request{Source: webhook.NewsSource, Status: webhook.Accepted}
+			require.NoError(t, f.UpdateIncident(t.Context(), before[store.IncidentKey{Name: "over"}], alert, nil))
+		}
+		assert.Equal(t, 1, f.count("requests WHERE source = 'relay'"))
+	})
+}
+
 func TestAnotherNodeForgetsARemovedDestinationToo(t *testing.T) {
 	t.Parallel()
 	dsn := testenv.Postgres(t)

@@ -17,6 +17,9 @@ var talliesKept = map[time.Duration]time.Duration{time.Minute: 26 * time.Hour, t
 // replaysKept is the least time that a finished bulk action stays, for the command that follows it to read the result.
 const replaysKept = time.Hour
 
+// incidentsKept is how long an incident that is over stays after its last alert. It outlasts every pause between alerts.
+const incidentsKept = 7 * 24 * time.Hour
+
 // expiring walks a table whose rows go once a condition on the time $2 holds.
 // The committer's own clock has the last word.
 func expiring[Key any](table, key, condition string, now time.Time) walk[Key] {
@@ -106,6 +109,7 @@ func (s *Sweeper) sweepLeftovers(ctx context.Context, now time.Time) error {
 		tx.Exec(`DELETE FROM sources WHERE name = ANY($1) AND rejected = 0`, sources)
 		tx.ForgetDestinations(destinations)
 		tx.RemoveExpiredCatches()
+		tx.Exec(`DELETE FROM incidents WHERE untold = 0 AND since = 0 AND alerted_at < $1`, store.Micros(now.Add(-incidentsKept)))
 		return nil
 	})
 }

@@ -11,8 +11,8 @@ import (
 // IncidentKey names what an alert is about: its type, a source or destination, and for a failed delivery its rule.
 type IncidentKey struct{ Type, Name, Rule string }
 
-// Incident is what all nodes know about one subject of alerts. Its row is never
-// deleted, so that a node with an old view of it cannot tell the same news again.
+// Incident is what all nodes know about one subject of alerts. Its row stays until
+// long after its last alert, so that a node with an old view of it cannot tell the same news again.
 type Incident struct {
 	IncidentKey
 	// Untold counts the occurrences that no alert has covered. Example is the
@@ -51,7 +51,7 @@ func (s *Store) UpdateIncident(ctx context.Context, i Incident, alert *webhook.R
 	}
 	return s.Write(ctx, func(tx *Tx) error {
 		var won int64
-		tx.Count(&won, `INSERT INTO incidents (type, name, rule, since, alerted_at, alerts, version) VALUES ($1, $2, $3, $4, $5, $6, 1)
+		tx.Count(&won, `INSERT INTO incidents (type, name, rule, since, alerted_at, alerts, version) VALUES ($1, $2, $3, $4, $5, $6, CAST($8 AS bigint) + 1)
 			ON CONFLICT (type, name, rule) DO UPDATE SET since = $4, alerted_at = $5, alerts = $6, version = incidents.version + 1,
 				untold = incidents.untold - $7, reason = CASE WHEN incidents.untold = $7 THEN '' ELSE incidents.reason END
 			WHERE incidents.version = $8`,
