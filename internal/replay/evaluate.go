@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"time"
 
 	"relay/internal/db"
 	"relay/internal/payload"
@@ -59,6 +61,9 @@ func (e *evaluator) evaluate(ctx context.Context, id webhook.ID, olds []*webhook
 			result.bytes += len(planned.Shape.Body)
 		}
 	}
+	if err := e.noteClaim(ctx, event, result.plans); err != nil {
+		return nil, err
+	}
 	var shaped []int64
 	for _, d := range olds {
 		if d.Shaped {
@@ -80,6 +85,29 @@ func (e *evaluator) evaluate(ctx context.Context, id webhook.ID, olds []*webhook
 		result.sent[delivery] = fingerprintOf(shape)
 		return err
 	}, `SELECT `+store.ShapeColumns+`, s.delivery FROM shapes s WHERE s.delivery = ANY($1)`, shaped)
+}
+
+// noteClaim tells the plans of an event when its claim expires, which only those with an order need to know.
+func (e *evaluator) noteClaim(ctx context.Context, event webhook.Event, plans []*store.Prepared) error {
+	if !slices.ContainsFunc(plans, func(plan *store.Prepared) bool { return plan.Order != nil }) {
+		return nil
+	}
+	until, err := claimedUntil(ctx, e.db, claim{event.Source, store.HashEventID(event.EventID)})
+	for _, plan := range plans {
+		plan.ClaimedUntil = until
+	}
+	return err
+}
+
+type claim struct {
+	source string
+	hash   store.ClaimHash
+}
+
+// claimedUntil returns the zero time for a claim that is not stored.
+func claimedUntil(ctx context.Context, from db.Querier, c claim) (until time.Time, err error) {
+	err = db.Each(ctx, from, db.Into(store.TimeInto(&until)), `SELECT expires_at FROM claims WHERE hash = $1 AND source = $2`, c.hash[:], c.source)
+	return until, err
 }
 
 const selectEvent = `SELECT ` + store.EventColumns + `, ` + store.RequestSummaryColumns + `, CASE WHEN r.id <> $2 THEN r.body END

@@ -79,24 +79,18 @@ func (w *lateWork) preview(ctx context.Context, p *Preview) error {
 	for _, plans := range w.plans {
 		effect := LeftDuplicate
 		for _, plan := range plans {
-			hash, claimed := store.HashEventID(plan.Event.EventID), []int64{}
-			if err := db.Each(ctx, w.read, db.Collect(&claimed), `SELECT event FROM claims WHERE hash = $1 AND source = $2 AND expires_at > $3`,
-				hash[:], plan.Event.Source, store.Micros(time.Now())); err != nil {
+			key := claim{plan.Event.Source, store.HashEventID(plan.Event.EventID)}
+			until, err := claimedUntil(ctx, w.read, key)
+			if err != nil {
 				return err
 			}
-			key := claim{plan.Event.Source, hash}
-			if len(claimed) == 0 && !p.claimed[key] {
+			if !until.After(time.Now()) && !p.claimed[key] {
 				effect, p.claimed[key] = Verified, true
 			}
 		}
 		p.Counts[effect]++
 	}
 	return w.left.preview(ctx, p)
-}
-
-type claim struct {
-	source string
-	hash   store.ClaimHash
 }
 
 func (w *lateWork) apply(tx *store.Tx, result *result) (bool, error) {

@@ -95,7 +95,9 @@ func (tx *Tx) Deliveries(ids []webhook.ID) ([]*Delivery, error) {
 // Prepared is a planned delivery whose shape is encoded, which is work to do outside the committer.
 type Prepared struct {
 	webhook.Planned
-	head, body []byte
+	// ClaimedUntil is when the event's dedupe claim expires. The version mark of an order key lasts at least as long.
+	ClaimedUntil time.Time
+	head, body   []byte
 }
 
 // Prepare encodes a planned delivery.
@@ -132,7 +134,8 @@ func (tx *Tx) Replan(d *Delivery, plan *Prepared, bulk bool) {
 	if order := plan.Order; order != nil {
 		d.OrderKey, d.Version, d.Debounce = hashOrderKey(d.Rule, d.Destination, order.Key), order.Version, order.Debounce
 		tx.joinKey(d)
-		tx.key(d.OrderKey).arrived = d
+		key := tx.key(d.OrderKey)
+		key.arrived, key.claimedUntil = d, latest(key.claimedUntil, plan.ClaimedUntil)
 	}
 	d.Reason = ""
 	tx.enqueue(d, tx.Now)

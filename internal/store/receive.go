@@ -184,12 +184,9 @@ func (tx *Tx) addDeliveries(a *arrival, e *arrivingEvent) {
 	event.ID, event.Request, event.Item, event.Type = e.id, a.id, nil, cleanText(event.Type, maxType)
 	for i := range e.deliveries {
 		plan := &e.deliveries[i]
+		plan.ClaimedUntil = Time(Micros(tx.Now.Add(e.Dedupe)))
 		d := tx.Add(e.id, plan, a.again)
 		d.parcel = &webhook.Parcel{Event: event, Request: a.request, Shape: plan.Shape}
-		if d.OrderKey != "" {
-			key := tx.key(d.OrderKey)
-			key.claimedUntil = latest(key.claimedUntil, Time(Micros(tx.Now.Add(e.Dedupe))))
-		}
 		tx.Tally(MetricMatched, d.Rule, 1)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"relay/internal/db"
 	"relay/internal/replay"
 	"relay/internal/testenv/relaytest"
 )
@@ -140,5 +141,21 @@ func TestRenamingARuleWithAURLRepeatsAndDropsNothing(t *testing.T) {
 		require.Len(t, r.a.Hits(), 3)
 		r.finish("replay", "--current-rules")
 		require.Equal(t, []string{`{"id":"delivered"}`, `{"id":"failed"}`, `{"id":"failed"}`}, hitBodies(r.a.Hits()))
+	})
+}
+
+func TestAKeyThatAReplayMakesLastsAsLongAsItsEventsClaims(t *testing.T) {
+	eachReplaying(t, shopToAB+"rules: [{name: plain, source: shop, to: a}]", func(t *testing.T, r replaying) {
+		r.shop(`{"id":"e1","version":2}`)
+		r.edit(shopToAB + "rules: [{name: plain, source: shop, to: a}, {name: ordered, source: shop, to: b, order: {key: .id, version: .version}}]")
+		require.EqualValues(t, 1, r.finish("replay", "--current-rules").Counts[replay.Added])
+
+		r.Stop()
+		database, err := db.Open(t.Context(), r.dsn)
+		require.NoError(t, err)
+		defer database.Close()
+		var kept, claimed int64
+		require.NoError(t, database.Read.QueryRow(`SELECT keep_until, expires_at FROM order_keys, claims`).Scan(&kept, &claimed))
+		require.Equal(t, claimed, kept)
 	})
 }
