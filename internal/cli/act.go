@@ -41,6 +41,9 @@ func acts(action *replay.Action, command *cobra.Command) *cobra.Command {
 		if action.Verb == replay.Erase && action.Filter.Where != "" {
 			command.PrintErrln("Note: --where cannot match a redacted value.")
 		}
+		if err := checkNames(command, api, action.Filter); err != nil {
+			return err
+		}
 		if dryRun || len(ids) == 0 && !yes {
 			var preview replay.Preview
 			if err := api.Call(command.Context(), http.MethodPost, "/jobs/preview", action, &preview); err != nil {
@@ -64,6 +67,17 @@ func acts(action *replay.Action, command *cobra.Command) *cobra.Command {
 		// Sending by ID may take a destination's whole timeout, and 'relay show' tells how it went.
 		return followJob(command, api, job, len(ids) > 0 && action.Verb == replay.Replay)
 	})
+}
+
+// checkNames warns of a misspelt name, for which the action would find nothing to do.
+func checkNames(command *cobra.Command, api *client.Client, filter history.Filter) error {
+	names := history.Filter{Source: filter.Source, Rule: filter.Rule, Destination: filter.Destination}
+	if names.IsZero() {
+		return nil
+	}
+	page, err := client.Page[struct{}](command.Context(), api, "/events", history.Query{Filter: names, Limit: 1})
+	printHint(command, page.Hint)
+	return err
 }
 
 func confirm(command *cobra.Command, verb replay.Verb, preview replay.Preview) error {

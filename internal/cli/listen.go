@@ -45,7 +45,7 @@ func newListenCommand() *cobra.Command {
 			return err
 		}
 		filter.Source = args[0]
-		if l.query, err = startFollowing(command.Context(), api, "/copies", filter); err != nil {
+		if l.query, err = startFollowing(command, api, "/copies", filter); err != nil {
 			return err
 		}
 		command.PrintErrf("Copying events of %s to %s. Ctrl-C stops.\n", args[0], l.target.Host)

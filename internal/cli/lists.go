@@ -108,6 +108,7 @@ func (l listing[Row]) list(command *cobra.Command, api *client.Client, query his
 		page.WhereError = cmp.Or(last.WhereError, page.WhereError)
 		last, printed = page, printed+len(page.Items)
 	}
+	printHint(command, last.Hint)
 	if last.WhereError != "" {
 		command.PrintErrln("Rows on which --where failed are left out, such as", terminal.Line(last.WhereError))
 	}
@@ -121,6 +122,13 @@ func (l listing[Row]) list(command *cobra.Command, api *client.Client, query his
 		command.PrintErrf("No %s match.\n", l.name)
 	}
 	return nil
+}
+
+// printHint passes on what the relay says of a misspelt name, if anything.
+func printHint(command *cobra.Command, hint string) {
+	if hint != "" {
+		command.PrintErrln(terminal.Line(hint))
+	}
 }
 
 // printer returns a function that prints rows as they arrive, as JSON or as one table.

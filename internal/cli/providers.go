@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"relay/internal/provider"
+	"relay/internal/spelling"
 	"relay/internal/terminal"
-	"relay/internal/yamlfile"
 )
 
 func init() { commands = append(commands, newProvidersCommand) }
@@ -63,7 +63,7 @@ func listPresets(out io.Writer, asJSON bool) error {
 func describePreset(name string) (provider.Description, error) {
 	preset, ok := provider.Lookup(name)
 	if !ok {
-		hint := new(yamlfile.File).Suggest(name, slices.Values(provider.Names()))
+		hint := spelling.Suggest(name, slices.Values(provider.Names()))
 		return provider.Description{}, misuse("unknown provider %q%s", name, cmp.Or(hint, "; `relay providers` lists the presets"))
 	}
 	return provider.Describe(preset)

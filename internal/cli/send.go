@@ -21,8 +21,8 @@ import (
 	"relay/internal/payload"
 	"relay/internal/provider"
 	"relay/internal/rules"
+	"relay/internal/spelling"
 	"relay/internal/webhook"
-	"relay/internal/yamlfile"
 )
 
 func init() { commands = append(commands, newSendCommand) }
@@ -73,7 +73,7 @@ func (f sendFlags) run(command *cobra.Command, name, file string) error {
 	if name == rules.NewsSource {
 		return misuse("the source %q is the relay's own news, and has no URL", name)
 	} else if source == nil {
-		return misuse("%s has no source %q%s", s.Rules, name, new(yamlfile.File).Suggest(name, maps.Keys(set.Sources)))
+		return misuse("%s has no source %q%s", s.Rules, name, spelling.Suggest(name, maps.Keys(set.Sources)))
 	}
 	req, err := f.request(command, source, file)
 	if err != nil {

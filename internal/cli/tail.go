@@ -72,7 +72,7 @@ type watch[Row any] interface {
 
 func tail[Row any](command *cobra.Command, api *client.Client, l listing[Row], filter history.Filter, limit uint, watch watch[Row]) error {
 	ctx, printRows, left := command.Context(), l.printer(command), int(limit)
-	query, err := startFollowing(ctx, api, "/"+l.name, filter)
+	query, err := startFollowing(command, api, "/"+l.name, filter)
 	if err != nil {
 		return err
 	}
@@ -103,9 +103,10 @@ func tail[Row any](command *cobra.Command, api *client.Client, l listing[Row], f
 }
 
 // startFollowing checks filter, and returns the query for what comes after now or filter.Since.
-func startFollowing(ctx context.Context, api *client.Client, path string, filter history.Filter) (history.Query, error) {
+func startFollowing(command *cobra.Command, api *client.Client, path string, filter history.Filter) (history.Query, error) {
 	query := history.Query{Filter: filter, Oldest: true, Limit: history.MaxLimit, Cursor: history.CursorNow}
-	page, err := client.Page[struct{}](ctx, api, path, query)
+	page, err := client.Page[struct{}](command.Context(), api, path, query)
+	printHint(command, page.Hint)
 	if query.Cursor = page.Next; !filter.Since.IsZero() {
 		query.Cursor = ""
 	}

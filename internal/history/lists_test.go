@@ -236,6 +236,28 @@ func TestWhere(t *testing.T) {
 	})
 }
 
+func TestAnUnknownNameGetsAHint(t *testing.T) {
+	const shop = "sources: {shop: {verify: none, id: .id}}\n"
+	each(t, shop+"rules: [{name: former, source: shop, to: 'http://127.0.0.1/'}]", func(t *testing.T, f *fixture) {
+		f.post("shop", `{"id":1}`)
+		f.receive(webhook.Rejected, "gone", `{}`)
+		f.useRules(shop + "rules: [{name: billing, source: shop, to: 'http://127.0.0.1/'}]")
+		for filter, want := range map[Filter]string{
+			{Source: "shpo"}:        `No source in the rules or the history is named "shpo"; did you mean "shop"?`,
+			{Rule: "biling"}:        `No rule in the rules or the history is named "biling"; did you mean "billing"?`,
+			{Destination: "search"}: `No destination in the rules or the history is named "search"; use one of: billing`,
+
+			{Source: "shop", Rule: "billing", Destination: "billing"}: "",
+			{Source: "gone", Rule: "former", Destination: "former"}:   "",
+		} {
+			page, err := f.Deliveries(t.Context(), Query{Filter: filter})
+			require.NoError(t, err)
+			require.Empty(t, page.Items)
+			require.Equal(t, want, page.Hint)
+		}
+	})
+}
+
 func TestBadQueries(t *testing.T) {
 	t.Parallel()
 	f := setup(t, testenv.SQLite(t), seedRules)

@@ -141,6 +141,9 @@ func page[Row any](ctx context.Context, r *Reader, l *list, query Query, view fu
 		page.Items = append(page.Items, row)
 		return err
 	})
+	if err == nil && len(page.Items) == 0 {
+		page.Hint, err = s.unknownName(query.Filter)
+	}
 	if page.WhereError = s.whereError; page.More || query.Oldest {
 		page.Next = fmt.Sprintf("%014x", int64(max(s.scan.position(), 0)))
 	}

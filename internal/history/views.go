@@ -83,4 +83,6 @@ type Page[Row any] struct {
 	More bool `json:"more"`
 	// WhereError is the first error that the where condition gave on a row, which it then left out.
 	WhereError string `json:"where_error,omitempty"`
+	// Hint says that the filter has a name which neither the rules nor any stored row has, and gives the nearest.
+	Hint string `json:"hint,omitempty"`
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"relay/internal/spelling"
 )
 
 const (
@@ -84,7 +86,7 @@ func (f *File) decodeStruct(node *yaml.Node, key string, into reflect.Value) {
 	for _, p := range unknown {
 		f.Errorf(placeOf(p.key, ""), "unknown key%s%s", quotedWord(p.key.Value), f.Suggest(p.key.Value, maps.Keys(fields)))
 		// Reading a slip as the key it resembles avoids a second fault about that key's absence.
-		if meant := nearest(p.key.Value, slices.Sorted(maps.Keys(fields))); unused[meant].IsValid() {
+		if meant := spelling.Nearest(p.key.Value, slices.Sorted(maps.Keys(fields))); unused[meant].IsValid() {
 			f.decode(p.value, meant, unused[meant])
 			delete(unused, meant)
 		}

@@ -14,10 +14,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v4"
 
+	"relay/internal/spelling"
 	"relay/internal/terminal"
 )
 
@@ -135,41 +135,12 @@ func ordered(problems Problems) Problems {
 	return slices.Compact(slices.Clone(problems))
 }
 
-// Suggest ends a message about an unknown word: with the nearest known one,
-// else with all of them if they are few, else with "".
+// Suggest is [spelling.Suggest], until the file has a great many faults.
 func (f *File) Suggest(word string, known iter.Seq[string]) string {
 	// Each hint reads every name, so a file of nothing but faults would take quadratic time.
-	const maxHints, maxListed = 200, 16
+	const maxHints = 200
 	if len(f.faults) >= maxHints {
 		return ""
 	}
-	names := slices.Sorted(known)
-	if best := nearest(word, names); best != "" {
-		return fmt.Sprintf("; did you mean %q?", best)
-	}
-	if len(names) == 0 || len(names) > maxListed {
-		return ""
-	}
-	return "; use one of: " + strings.Join(names, ", ")
-}
-
-// nearest returns the name that word is likely a slip for, or "".
-func nearest(word string, names []string) string {
-	const longestWord = 100
-	if len(word) > longestWord {
-		return ""
-	}
-	word = strings.ToLower(word)
-	best, limit := "", min((len(word)+1)/3, 3)+1
-	for _, name := range names {
-		lower := strings.ToLower(name)
-		distance := levenshtein.ComputeDistance(word, lower)
-		if distance == 2 && slices.Equal(slices.Sorted(slices.Values([]rune(word))), slices.Sorted(slices.Values([]rune(lower)))) {
-			distance = 1 // a letter out of place is one slip
-		}
-		if distance < limit {
-			best, limit = name, distance
-		}
-	}
-	return best
+	return spelling.Suggest(word, known)
 }
