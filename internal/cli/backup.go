@@ -35,11 +35,8 @@ func runBackup(command *cobra.Command, api *client.Client, args []string) error 
 	if file == "" {
 		return misuse("the file's name is empty")
 	}
-	// It could be the live database. And SQLite would apply another database's log to the new file.
-	for _, taken := range []string{file, file + "-wal"} {
-		if _, err := os.Lstat(taken); err == nil {
-			return fmt.Errorf("%s exists already: a backup never replaces a file", taken)
-		}
+	if err := checkFree(file); err != nil {
+		return err
 	}
 	body, err := api.Open(command.Context(), http.MethodGet, "/backup", nil)
 	if err != nil {
@@ -57,6 +54,16 @@ func runBackup(command *cobra.Command, api *client.Client, args []string) error 
 	return err
 }
 
+// checkFree refuses a name that is taken: it could be a live database. And SQLite would apply another database's log to the new file.
+func checkFree(file string) error {
+	for _, taken := range []string{file, file + "-wal"} {
+		if _, err := os.Lstat(taken); err == nil {
+			return fmt.Errorf("%s exists already: a backup never replaces a file", taken)
+		}
+	}
+	return nil
+}
+
 // saveWhole writes a private file that has its name only once all of it is on disk.
 func saveWhole(file string, content io.Reader) (int64, error) {
 	dir, err := os.Open(filepath.Dir(file))
@@ -70,7 +77,8 @@ func saveWhole(file string, content io.Reader) (int64, error) {
 	}
 	defer os.Remove(draft.Name())
 	size, err := io.Copy(draft, content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	// A download may take minutes, in which the name can be taken.
+	if err := errors.Join(err, draft.Sync(), draft.Close(), checkFree(file)); err != nil {
 		return 0, err
 	}
 	if err := os.Rename(draft.Name(), file); err != nil {
