@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"context"
 	"crypto/rand"
 	"io"
 	"log/slog"
@@ -21,14 +20,15 @@ import (
 	"relay/internal/store"
 	"relay/internal/testenv"
 	"relay/internal/testenv/relaytest"
+	"relay/internal/testenv/storetest"
 	"relay/internal/webhook"
 )
 
 // rig is a worker on a real store and queue. Its destination "quick" answers at once, and "hanging" never.
 type rig struct {
 	*Worker
-	t     *testing.T
-	queue *db.Queue
+	t    *testing.T
+	node *storetest.Node
 }
 
 func newRig(t *testing.T, dsn string) *rig {
@@ -49,25 +49,12 @@ rules:
 `), rules.Options{})
 	require.NoError(t, err)
 
-	logger := slog.New(slog.DiscardHandler)
-	database, err := db.Open(t.Context(), dsn)
-	require.NoError(t, err)
-	queue, err := database.NewQueue(logger, time.Millisecond)
-	require.NoError(t, err)
-	s, err := store.Open(t.Context(), store.Config{
-		DB: database, Queue: queue, Logger: logger,
+	sender := send.New()
+	t.Cleanup(sender.Close)
+	node := storetest.Open(t, dsn, store.Config{
 		Limits: func(string) (store.Limits, bool) { return store.Limits{Concurrency: 1000, Outage: true}, true },
 	})
-	require.NoError(t, err)
-	r := &rig{&Worker{Store: s, Rules: func() *rules.Set { return set }, Sender: send.New(), Logger: logger}, t, queue}
-	t.Cleanup(func() {
-		s.Drain()
-		require.NoError(t, queue.Stop(context.Background()))
-		require.NoError(t, s.Close(context.Background()))
-		require.NoError(t, database.Close())
-		r.Sender.Close()
-	})
-	return r
+	return &rig{&Worker{Store: node.Store, Rules: func() *rules.Set { return set }, Sender: sender, Logger: slog.New(slog.DiscardHandler)}, t, node}
 }
 
 func to(destination string, shape *webhook.Shape) webhook.Planned {
@@ -99,7 +86,7 @@ func TestAStartThatCannotBeReadKeepsNoSlot(t *testing.T) {
 		r := newRig(t, dsn)
 		r.receive(make([]byte, store.LargeBody), to("quick", nil)) // too large to be kept at hand
 		r.exec(`UPDATE events SET request = -request`)
-		require.NoError(t, r.queue.Start(t.Context(), r.Work))
+		r.node.Start(r.Work)
 		r.await(1, `deliveries WHERE generation > 1`)
 		r.exec(`UPDATE events SET request = -request`)
 		r.await(1, `deliveries WHERE status = 'delivered'`)
@@ -116,7 +103,7 @@ func TestAPanicFailsOnlyItsAttempt(t *testing.T) {
 		}
 	}
 	r.receive(nil, to("quick", nil), to("quick", nil), to("quick", nil))
-	require.NoError(t, r.queue.Start(t.Context(), r.Work))
+	r.node.Start(r.Work)
 	r.await(2, `deliveries WHERE status = 'failed' AND attempts = 2 AND reason LIKE '%see its log%'`)
 	r.await(1, `deliveries WHERE status = 'delivered'`)
 }
@@ -164,7 +151,7 @@ func TestAHangingAttemptHoldsNoOtherPayloadOfItsJob(t *testing.T) {
 		deliveries = append(deliveries, to("quick", &webhook.Shape{Replaced: true, Body: make([]byte, size)}))
 	}
 	r.receive(nil, deliveries...)
-	require.NoError(t, r.queue.Start(t.Context(), r.Work))
+	r.node.Start(r.Work)
 	r.await(count, `deliveries WHERE status = 'delivered'`)
 	r.Sender.Close() // idle connections have buffers
 	relaytest.Until(t, "the payloads to be freed", func() bool { return heap()-before < count*size/2 })

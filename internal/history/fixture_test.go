@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"relay/internal/rules"
 	"relay/internal/store"
 	"relay/internal/testenv"
+	"relay/internal/testenv/storetest"
 	"relay/internal/webhook"
 )
 
@@ -36,14 +36,8 @@ func setup(t testing.TB, dsn, rulesText string) *fixture {
 	require.NoError(t, os.WriteFile(f.file, []byte(rulesText), 0o600))
 	live, err := rules.NewLive(f.file, rules.Options{})
 	require.NoError(t, err)
-	database, err := db.Open(t.Context(), dsn)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, database.Close()) })
-	logger := slog.New(slog.DiscardHandler)
-	queue, err := database.NewQueue(logger, time.Second)
-	require.NoError(t, err)
-	stored, err := store.Open(t.Context(), store.Config{
-		DB: database, Queue: queue, Logger: logger, ProbeInterval: time.Hour,
+	stored := storetest.Open(t, dsn, store.Config{
+		ProbeInterval: time.Hour,
 		Limits: func(name string) (store.Limits, bool) {
 			if d := live.Current().Destinations[name]; d != nil {
 				return store.Limits{Concurrency: d.Concurrency, Spacing: d.Spacing, Outage: d.Outage}, true
@@ -51,9 +45,7 @@ func setup(t testing.TB, dsn, rulesText string) *fixture {
 			return store.Limits{}, false
 		},
 	})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, stored.Close(context.Background())) })
-	f.Reader = New(stored, live)
+	f.Reader = New(stored.Store, live)
 	f.useRules(rulesText)
 	return f
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
@@ -24,6 +23,7 @@ import (
 	"relay/internal/rules"
 	"relay/internal/store"
 	"relay/internal/testenv"
+	"relay/internal/testenv/storetest"
 	"relay/internal/webhook"
 )
 
@@ -63,17 +63,7 @@ func startOn(t *testing.T, dsn string, adjust ...func(*handler)) *node {
 	n := &node{t: t}
 	n.load(testRules)
 	logger := slog.New(slog.NewTextHandler(t.Output(), nil))
-	database, err := db.Open(t.Context(), dsn)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = database.Close() })
-	queue, err := database.NewQueue(logger, time.Second)
-	require.NoError(t, err)
-	stored, err := store.Open(t.Context(), store.Config{
-		DB: database, Queue: queue, Logger: logger,
-		Limits: func(string) (store.Limits, bool) { return store.Limits{}, false },
-	})
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = stored.Close(context.Background()) })
+	stored := storetest.Open(t, dsn, store.Config{Logger: logger}).Store
 
 	n.server = httptest.NewUnstartedServer(nil)
 	n.server.Config = NewServer(Config{Rules: n.set.Load, Store: stored, Health: NewHealth(stored.Ready), MaxBody: 1 << 20, Logger: logger})

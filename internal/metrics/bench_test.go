@@ -1,9 +1,7 @@
 package metrics
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,10 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"relay/internal/db"
 	"relay/internal/rules"
 	"relay/internal/store"
 	"relay/internal/testenv"
+	"relay/internal/testenv/storetest"
 	"relay/internal/webhook"
 )
 
@@ -49,17 +47,7 @@ func backlogged(b *testing.B, dsn string) *Metrics {
 	require.NoError(b, os.WriteFile(file, []byte("sources: {shop: {verify: none, id: none}}"), 0o600))
 	live, err := rules.NewLive(file, rules.Options{})
 	require.NoError(b, err)
-	database, err := db.Open(b.Context(), dsn)
-	require.NoError(b, err)
-	b.Cleanup(func() { _ = database.Close() })
-	logger := slog.New(slog.DiscardHandler)
-	queue, err := database.NewQueue(logger, time.Second)
-	require.NoError(b, err)
-	stored, err := store.Open(b.Context(), store.Config{
-		DB: database, Queue: queue, Logger: logger, Limits: func(string) (store.Limits, bool) { return store.Limits{}, false },
-	})
-	require.NoError(b, err)
-	b.Cleanup(func() { _ = stored.Close(context.Background()) })
+	stored := storetest.Open(b, dsn, store.Config{}).Store
 	write := func(statement string) {
 		require.NoError(b, stored.Write(b.Context(), func(tx *store.Tx) error { tx.Exec(statement); return nil }))
 	}
@@ -79,7 +67,7 @@ func backlogged(b *testing.B, dsn string) *Metrics {
 		require.NoError(b, stored.Pause(b.Context(), fmt.Sprint(i), true))
 	}
 	write(`UPDATE destinations SET pending = 25000`)
-	if database.Shared() {
+	if stored.DB().Shared() {
 		write(`ANALYZE`)
 	}
 	return New(stored, live, "dev")

@@ -1,13 +1,11 @@
 package news
 
 import (
-	"context"
 	"encoding/json"
 	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
 	"time"
 
@@ -18,6 +16,7 @@ import (
 	"relay/internal/rules"
 	"relay/internal/store"
 	"relay/internal/testenv"
+	"relay/internal/testenv/storetest"
 	"relay/internal/webhook"
 )
 
@@ -55,22 +54,8 @@ func start(t *testing.T, dsn, rulesText string) *node {
 	require.NoError(t, os.WriteFile(n.file, []byte(rulesText), 0o600))
 	live, err := rules.NewLive(n.file, rules.Options{})
 	require.NoError(t, err)
-	database, err := db.Open(t.Context(), dsn)
-	require.NoError(t, err)
-	logger := slog.New(slog.DiscardHandler)
-	queue, err := database.NewQueue(logger, time.Second)
-	require.NoError(t, err)
-	stored, err := store.Open(t.Context(), store.Config{
-		DB: database, Queue: queue, Logger: logger,
-		Limits: func(string) (store.Limits, bool) { return store.Limits{Concurrency: 100}, true },
-	})
-	require.NoError(t, err)
-	n.stop = sync.OnceFunc(func() {
-		require.NoError(t, stored.Close(context.Background()))
-		require.NoError(t, database.Close())
-	})
-	t.Cleanup(n.stop)
-	n.Watcher = New(stored, live, logger)
+	stored := storetest.Open(t, dsn, store.Config{Limits: func(string) (store.Limits, bool) { return store.Limits{Concurrency: 100}, true }})
+	n.Watcher, n.stop = New(stored.Store, live, slog.New(slog.DiscardHandler)), stored.Stop
 	require.NoError(t, n.load(rulesText))
 	return n
 }

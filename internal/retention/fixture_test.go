@@ -2,7 +2,6 @@ package retention
 
 import (
 	"context"
-	"log/slog"
 	"testing"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"relay/internal/store"
 	"relay/internal/testenv"
 	"relay/internal/testenv/relaytest"
+	"relay/internal/testenv/storetest"
 	"relay/internal/webhook"
 )
 
@@ -31,16 +31,11 @@ func eachFixture(t *testing.T, test func(*testing.T, fixture)) {
 }
 
 func open(t *testing.T, dsn string) fixture {
-	ctx, logger := context.Background(), slog.New(slog.DiscardHandler)
-	database, err := db.Open(ctx, dsn)
-	require.NoError(t, err)
-	queue, err := database.NewQueue(logger, time.Millisecond)
-	require.NoError(t, err)
-	s, err := store.Open(ctx, store.Config{DB: database, Queue: queue, Logger: logger, Limits: func(name string) (store.Limits, bool) {
+	ctx := context.Background()
+	s := storetest.Open(t, dsn, store.Config{Limits: func(name string) (store.Limits, bool) {
 		return store.Limits{Concurrency: 1000}, name == "good" || name == "bad" || name == "slow"
 	}})
-	require.NoError(t, err)
-	require.NoError(t, queue.Start(ctx, func(work context.Context, starts []db.Start) error {
+	s.Start(func(work context.Context, starts []db.Start) error {
 		parcels, err := s.Parcels(ctx, starts)
 		for _, p := range parcels {
 			if status := map[string]webhook.DeliveryStatus{"good": webhook.Delivered, "bad": webhook.Failed}[p.Delivery.Destination]; status != "" {
@@ -49,13 +44,8 @@ func open(t *testing.T, dsn string) fixture {
 			}
 		}
 		return err
-	}))
-	t.Cleanup(func() {
-		require.NoError(t, queue.Stop(ctx))
-		require.NoError(t, s.Close(ctx))
-		require.NoError(t, database.Close())
 	})
-	return fixture{s, t}
+	return fixture{s.Store, t}
 }
 
 func plan(id string, destinations ...string) webhook.Plan {

@@ -1,0 +1,27 @@
+package signin
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"relay/internal/store"
+	"relay/internal/testenv"
+	"relay/internal/testenv/storetest"
+)
+
+func TestExpiredSecretsDoNotPileUp(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		keeper := Keeper{Store: storetest.Open(t, dsn, store.Config{}).Store, Token: "token"}
+		expired := Kind{"link", -time.Second}
+		for _, kind := range []Kind{Session, expired, expired, expired, Link} {
+			_, err := keeper.Issue(t.Context(), kind)
+			require.NoError(t, err)
+		}
+		var rows int
+		require.NoError(t, keeper.Store.DB().Read.QueryRow(`SELECT count(*) FROM sign_ins`).Scan(&rows))
+		require.Equal(t, 2, rows)
+	})
+}
