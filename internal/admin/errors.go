@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	"relay/internal/history"
-	"relay/internal/replay"
 )
 
 // Error is the body of every answer but a 200.
@@ -31,9 +30,9 @@ func StatusOf(err error) int {
 	switch {
 	case errors.As(err, &refusal):
 		return refusal.Status
-	case errors.As(err, new(history.InvalidError)), errors.As(err, new(replay.InvalidError)):
+	case errors.As(err, new(history.InvalidError)):
 		return http.StatusBadRequest
-	case errors.As(err, new(history.NotFoundError)), errors.As(err, new(replay.NotFoundError)):
+	case errors.As(err, new(history.NotFoundError)):
 		return http.StatusNotFound
 	}
 	return http.StatusInternalServerError

@@ -2,6 +2,7 @@
 package backoff
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strconv"
@@ -54,4 +55,13 @@ func ParseRetryAfter(header string, now time.Time) time.Duration {
 		return 0
 	}
 	return min(max(date.Sub(now), 0), MaxRetryAfter)
+}
+
+// Sleep waits until the time is up or ctx ends, and reports whether ctx still holds.
+func Sleep(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"relay/internal/admin"
 	"relay/internal/admin/client"
+	"relay/internal/backoff"
 	"relay/internal/replay"
 	"relay/internal/terminal"
 )
@@ -81,10 +82,7 @@ func followJob(command *cobra.Command, api *client.Client, job replay.Job, onlyQ
 	const quickPoll, slowPoll = 10 * time.Millisecond, 250 * time.Millisecond
 	ctx, bar, told := command.Context(), newJobBar(), ""
 	for pause := quickPoll; job.State == replay.Selecting || job.State == replay.Cancelling || job.State == replay.Sending && !onlyQueue; pause = min(2*pause, slowPoll) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		backoff.Sleep(ctx, pause)
 		var next replay.Job
 		err := api.Get(ctx, "/jobs/"+job.ID, nil, &next)
 		if err != nil {

@@ -2,10 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"relay/internal/admin/client"
@@ -148,8 +148,5 @@ func (l listing[Row]) printer(command *cobra.Command) func([]Row) error {
 
 // count spells a number of things, given their singular and plural.
 func count[N int | int64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%s %s", humanize.Comma(int64(n)), many)
+	return english.Plural(int(n), one, many)
 }

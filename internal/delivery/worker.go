@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"relay/internal/backoff"
 	"relay/internal/db"
 	"relay/internal/rules"
 	"relay/internal/send"
@@ -149,9 +150,6 @@ func (w *Worker) persist(ctx context.Context, step func() error) error {
 		if !logged && w.Store.Ready() == nil {
 			w.Logger.Warn("a delivery waits for the database", "error", err)
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-		}
+		backoff.Sleep(ctx, retryPause)
 	}
 }

@@ -73,7 +73,7 @@ func (r *Reader) CauseOf(ctx context.Context, key string) (shown Delivery, store
 	}
 	d := &found[0].delivery
 	if d.Status != webhook.Failed {
-		return Delivery{}, "", notFound("these failures have changed since they were listed: look at them again")
+		return Delivery{}, "", NotFound("these failures have changed since they were listed: look at them again")
 	}
 	if !d.Unevaluated {
 		stored = d.Reason

@@ -29,12 +29,12 @@ type Copy struct {
 func (r *Reader) Copies(ctx context.Context, query Query, target string) (Page[Copy], error) {
 	address, err := url.Parse(target)
 	if err != nil {
-		return Page[Copy]{}, invalid("url is not a URL")
+		return Page[Copy]{}, Invalid("url is not a URL")
 	}
 	// A cursor shows that the source was there at the start, so a slip in the rules ends no one's listening.
 	sources := r.rules.Current().Sources
 	if sources[query.Source] == nil && (query.Cursor == "" || query.Cursor == CursorNow) {
-		return Page[Copy]{}, notFound("the rules have no source %q. They have: %s", query.Source, strings.Join(slices.Sorted(maps.Keys(sources)), ", "))
+		return Page[Copy]{}, NotFound("the rules have no source %q. They have: %s", query.Source, strings.Join(slices.Sorted(maps.Keys(sources)), ", "))
 	}
 	query.Limit = 1
 	copies, err := page(ctx, r, eventList, query, func(q *inquiry, r *record) (Copy, error) { return q.copy(r, address) })

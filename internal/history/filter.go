@@ -1,7 +1,6 @@
 package history
 
 import (
-	"fmt"
 	"net/url"
 	"strings"
 	"time"
@@ -82,14 +81,14 @@ func (f Filter) IsZero() bool { return len(f.Values()) == 0 }
 func (f Filter) check() error {
 	for name, values := range f.Values() {
 		if !utf8.ValidString(values[0]) || strings.ContainsRune(values[0], 0) {
-			return invalid("%s holds a NUL or is not UTF-8", name)
+			return Invalid("%s holds a NUL or is not UTF-8", name)
 		}
 	}
 	if strings.Contains(strings.TrimSuffix(f.Type, "*"), "*") {
-		return invalid("type takes * only at its end: for other patterns use where, as in '$event.type | endswith(\".paid\")'")
+		return Invalid("type takes * only at its end: for other patterns use where, as in '$event.type | endswith(\".paid\")'")
 	}
 	if !f.Since.IsZero() && !f.Until.IsZero() && !f.Since.Before(f.Until) {
-		return invalid("since (%s) is not before until (%s)", f.Since.Format(time.RFC3339), f.Until.Format(time.RFC3339))
+		return Invalid("since (%s) is not before until (%s)", f.Since.Format(time.RFC3339), f.Until.Format(time.RFC3339))
 	}
 	return nil
 }
@@ -109,7 +108,7 @@ func parseTime(name, text string, now time.Time) (time.Time, error) {
 			}
 		}
 	}
-	return time.Time{}, invalid("%s: %q is not a duration (90m, 7d) or a time with the year first (2026-03-01, 2026-03-01 14:30, 2026-03-01T14:30:00Z)", name, text)
+	return time.Time{}, Invalid("%s: %q is not a duration (90m, 7d) or a time with the year first (2026-03-01, 2026-03-01 14:30, 2026-03-01T14:30:00Z)", name, text)
 }
 
 func formatTime(t time.Time) string {
@@ -118,13 +117,3 @@ func formatTime(t time.Time) string {
 	}
 	return t.UTC().Format(time.RFC3339Nano)
 }
-
-// InvalidError is a question that cannot be answered as it was asked.
-type InvalidError struct{ error }
-
-func invalid(format string, args ...any) error { return InvalidError{fmt.Errorf(format, args...)} }
-
-// NotFoundError says that nothing stored has the ID or the name asked for.
-type NotFoundError struct{ error }
-
-func notFound(format string, args ...any) error { return NotFoundError{fmt.Errorf(format, args...)} }

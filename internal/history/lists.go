@@ -67,7 +67,7 @@ var deliveryList = &list{
 
 func (l *list) check(f Filter) error {
 	if f.Status != "" && !slices.Contains(l.statuses, f.Status) {
-		return invalid("%s have no status %q: use one of %s", l.table, f.Status, strings.Join(l.statuses, ", "))
+		return Invalid("%s have no status %q: use one of %s", l.table, f.Status, strings.Join(l.statuses, ", "))
 	}
 	return f.check()
 }

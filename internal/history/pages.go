@@ -48,7 +48,7 @@ func (r *Reader) Deliveries(ctx context.Context, query Query) (Page[Delivery], e
 // LookUpDeliveries returns those of the named deliveries that are stored, in that order.
 func (r *Reader) LookUpDeliveries(ctx context.Context, keys []string) ([]Delivery, error) {
 	if len(keys) > MaxLimit {
-		return nil, invalid("at most %d deliveries can be looked up at once", MaxLimit)
+		return nil, Invalid("at most %d deliveries can be looked up at once", MaxLimit)
 	}
 	q, deliveries := r.inquire(ctx), []Delivery{}
 	for keys := range slices.Chunk(keys, loadStep) {

@@ -47,7 +47,7 @@ func (r *Reader) Reshape(ctx context.Context, delivery webhook.ID, planned webho
 		return Reshaping{}, err
 	}
 	if len(records) == 0 {
-		return Reshaping{}, notFound("retention has just removed the delivery")
+		return Reshaping{}, NotFound("retention has just removed the delivery")
 	}
 	before, err := q.outgoing(records[0])
 	if err != nil {

@@ -128,7 +128,7 @@ func (q *inquiry) shape(delivery webhook.ID) (*webhook.Shape, error) {
 // find returns the records that an ID names: one, unless sources share a provider's ID.
 func (q *inquiry) find(text string) ([]*record, error) {
 	if text == "" {
-		return nil, invalid("the ID is empty")
+		return nil, Invalid("the ID is empty")
 	}
 	trimmed := strings.TrimSpace(text)
 	for l, parse := range ownIDs {
@@ -149,10 +149,10 @@ func (q *inquiry) find(text string) ([]*record, error) {
 			return found, err
 		}
 		if len(ids) > 0 {
-			return nil, notFound("the event %q arrived at %s, but retention has removed all except its dedupe claim", eventID, ids[0].Time().Format(time.RFC3339))
+			return nil, NotFound("the event %q arrived at %s, but retention has removed all except its dedupe claim", eventID, ids[0].Time().Format(time.RFC3339))
 		}
 	}
-	return nil, notFound("no request, event or delivery has the ID %q. A rejected request has no event: see 'relay requests --status rejected'", text)
+	return nil, NotFound("no request, event or delivery has the ID %q. A rejected request has no event: see 'relay requests --status rejected'", text)
 }
 
 var ownIDs = map[*list]func(string) (webhook.ID, bool){

@@ -28,10 +28,10 @@ func (r *Reader) newSearch(ctx context.Context, l *list, query Query) (*search, 
 	var err error
 	if query.Where != "" {
 		if s.where, err = transform.Compile(query.Where); err != nil {
-			return nil, invalid("where: %v", err)
+			return nil, Invalid("where: %v", err)
 		}
 		if s.where.Assigns() {
-			return nil, invalid(`where: "=" assigns, and would pick everything: compare with "=="`)
+			return nil, Invalid(`where: "=" assigns, and would pick everything: compare with "=="`)
 		}
 	}
 	if query.Cursor == "" {
@@ -57,7 +57,7 @@ func (s *search) parseCursor(text string) (webhook.ID, error) {
 	}
 	id, err := strconv.ParseUint(text, 16, 63)
 	if err != nil {
-		return 0, invalid("cursor: %q is neither a row's ID nor the next of a page", text)
+		return 0, Invalid("cursor: %q is neither a row's ID nor the next of a page", text)
 	}
 	return webhook.ID(id), nil
 }

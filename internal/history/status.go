@@ -50,7 +50,7 @@ func (r *Reader) Destination(ctx context.Context, name string) (Destination, err
 		return Destination{}, err
 	}
 	if !slices.Contains(names, name) {
-		return Destination{}, notFound("there is no destination %q. There are: %s", name, strings.Join(names, ", "))
+		return Destination{}, NotFound("there is no destination %q. There are: %s", name, strings.Join(names, ", "))
 	}
 	return q.destinationView(name)
 }

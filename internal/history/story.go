@@ -189,7 +189,7 @@ func (r *Reader) Body(ctx context.Context, id string) (Body, error) {
 	case err != nil:
 		return Body{}, err
 	case found.delivery.Unevaluated:
-		return Body{}, notFound("delivery %s has no body, because its rule gave none. Its event is %s", found.publicID(), found.event.ID.Event())
+		return Body{}, NotFound("delivery %s has no body, because its rule gave none. Its event is %s", found.publicID(), found.event.ID.Event())
 	case found.delivery.ID != 0:
 		out, err := q.outgoing(found)
 		return out.body, err
@@ -212,9 +212,9 @@ func (q *inquiry) findWhole(id string) (*record, error) {
 		for _, r := range found {
 			choices = append(choices, fmt.Sprintf("%s (%s)", r.publicID(), r.event.Source))
 		}
-		return nil, invalid("several sources have an event %q: name one of %s", id, strings.Join(choices, ", "))
+		return nil, Invalid("several sources have an event %q: name one of %s", id, strings.Join(choices, ", "))
 	case found[0].request.Erased:
-		return nil, notFound("the payload of %s was erased", found[0].publicID())
+		return nil, NotFound("the payload of %s was erased", found[0].publicID())
 	}
 	return found[0], nil
 }

@@ -102,7 +102,7 @@ func (c *Counts) add(metric string, n int64) {
 func (r *Reader) Traffic(ctx context.Context, period string) (Traffic, error) {
 	at := slices.IndexFunc(Periods, func(p Period) bool { return p.Name == period })
 	if at < 0 {
-		return Traffic{}, invalid("period must be hour, day or week")
+		return Traffic{}, Invalid("period must be hour, day or week")
 	}
 	p, q := Periods[at], r.inquire(ctx)
 	end := q.now.UTC().Truncate(p.Step).Add(p.Step)

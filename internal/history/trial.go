@@ -94,7 +94,7 @@ func (q *inquiry) ruleToTry(name, source, eventType string) (*rules.Rule, error)
 		if rule := q.set.Rule(name); rule != nil {
 			return new(*rule), nil
 		}
-		return nil, notFound("the rules have no rule %q", name)
+		return nil, NotFound("the rules have no rule %q", name)
 	}
 	rule := &rules.Rule{Name: trialRule, Sources: []string{source}, IDField: rules.DefaultIDField}
 	for n := 2; q.set.Rule(rule.Name) != nil; n++ {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"relay/internal/store"
 	"relay/internal/webhook"
@@ -72,10 +73,7 @@ func counted(incident store.Incident, one, many string) string {
 	if incident.Alerts > 0 {
 		number += " more"
 	}
-	if incident.Untold == 1 {
-		return number + " " + one
-	}
-	return number + " " + many
+	return number + " " + english.PluralWord(int(incident.Untold), one, many)
 }
 
 func because(reason string) string {

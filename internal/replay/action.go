@@ -53,15 +53,7 @@ type Action struct {
 // MaxIDs is how many IDs one action takes.
 const MaxIDs = 1000
 
-// InvalidError is an action that makes no sense as it was asked.
-type InvalidError struct{ error }
-
-func invalid(format string, args ...any) error { return InvalidError{fmt.Errorf(format, args...)} }
-
-// NotFoundError says that no action has the ID asked for.
-type NotFoundError struct{ error }
-
-// Check returns an [InvalidError] for a combination that makes no sense.
+// Check returns a [history.InvalidError] for a combination that makes no sense.
 func (a *Action) Check() error {
 	f, byID := a.Filter, len(a.IDs) > 0
 	ofDeliveries := len(a.statuses()) > 0
@@ -98,7 +90,7 @@ func (a *Action) Check() error {
 		{a.CurrentRules && f.Status == string(webhook.Delivered) && !a.IncludeDelivered, "--current-rules leaves out what was delivered, unless --include-delivered"},
 	} {
 		if rule.broken {
-			return invalid("%s", rule.message)
+			return history.Invalid("%s", rule.message)
 		}
 	}
 	return nil

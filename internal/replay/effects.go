@@ -1,5 +1,7 @@
 package replay
 
+import "github.com/dustin/go-humanize/english"
+
 // Effect is what an action does about one delivery, event or request.
 type Effect string
 
@@ -90,12 +92,8 @@ var wordings = []struct {
 // Lines returns the counts in words, those that change something first.
 func (c Counts) Lines() (lines []Line) {
 	for _, w := range wordings {
-		noun := w.many
-		if c[w.effect] == 1 {
-			noun = w.one
-		}
 		if c[w.effect] > 0 {
-			lines = append(lines, Line{c[w.effect], noun + " " + w.text, w.acts})
+			lines = append(lines, Line{c[w.effect], english.PluralWord(int(c[w.effect]), w.one, w.many) + " " + w.text, w.acts})
 		}
 	}
 	return lines

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 
 	"relay/internal/db"
@@ -108,14 +107,14 @@ func (s *Service) Jobs(ctx context.Context) ([]Job, error) {
 	return jobs, err
 }
 
-// Job returns one job, or a [NotFoundError].
+// Job returns one job, or a [history.NotFoundError].
 func (s *Service) Job(ctx context.Context, id string) (Job, error) {
 	var r row
 	if err := db.Each(ctx, s.read, r.scan, selectRows+`WHERE id = $1`, parseJobID(id)); err != nil {
 		return Job{}, err
 	}
 	if r.id == 0 {
-		return Job{}, NotFoundError{fmt.Errorf("no job has the ID %q: see 'relay jobs'", id)}
+		return Job{}, history.NotFound("no job has the ID %q: see 'relay jobs'", id)
 	}
 	return r.job(), nil
 }

@@ -3,7 +3,6 @@ package replay
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"maps"
 	"math"
@@ -70,13 +69,13 @@ func (s *Service) resolve(ctx context.Context, t *task, id string, whole map[web
 	matches = slices.DeleteFunc(matches, func(m history.Match) bool { return cmp.Or(t.Filter.Source, m.Source) != m.Source })
 	switch {
 	case len(matches) == 0:
-		return NotFoundError{fmt.Errorf("%q is not from the source %s", id, t.Filter.Source)}
+		return history.NotFound("%q is not from the source %s", id, t.Filter.Source)
 	case len(matches) > 1:
-		return invalid("%q names an event of %s and one of %s: add --source", id, matches[0].Source, matches[1].Source)
+		return history.Invalid("%q names an event of %s and one of %s: add --source", id, matches[0].Source, matches[1].Source)
 	}
 	switch m := matches[0]; {
 	case t.Rejected && m.Event != 0:
-		return invalid("--rejected takes the IDs of requests, and %q is not one", id)
+		return history.Invalid("--rejected takes the IDs of requests, and %q is not one", id)
 	case t.Rejected:
 		t.Requests = append(t.Requests, m.Request)
 	case m.Delivery != 0:

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"time"
 
+	"relay/internal/backoff"
 	"relay/internal/db"
 	"relay/internal/rules"
 	"relay/internal/store"
@@ -49,13 +50,13 @@ func (s *Sweeper) Run(ctx context.Context) {
 		for front := range fronts {
 			kept, err := s.round(ctx, front, time.Now())
 			if s.report(ctx, err); err == nil {
-				sleep(ctx, max(min(s.Keep/8, 24*time.Hour), time.Duration(kept)*restPerKeptRow))
+				backoff.Sleep(ctx, max(min(s.Keep/8, 24*time.Hour), time.Duration(kept)*restPerKeptRow))
 			}
 		}
 	}()
 	defer func() { close(fronts); <-ended }()
 
-	for sleep(ctx, min(max(s.Keep/32, 250*time.Millisecond), 10*time.Second)) {
+	for backoff.Sleep(ctx, min(max(s.Keep/32, 250*time.Millisecond), 10*time.Second)) {
 		var oldest string
 		var now time.Time // by the database's clock, which gave out the IDs
 		err := read(ctx, s.Store, db.Into(&oldest, store.TimeInto(&now)), `SELECT name, seen_at FROM nodes ORDER BY started_at, name LIMIT 1`)
@@ -124,13 +125,4 @@ func lowerTo(limit *webhook.ID) func(db.Row) error {
 		*limit = min(*limit, webhook.ID(id))
 		return err
 	}
-}
-
-// sleep reports whether ctx outlasted the wait.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"relay/internal/backoff"
 	"relay/internal/db"
 	"relay/internal/store"
 )
@@ -74,7 +75,7 @@ func (w walk[Key]) run(ctx context.Context, s *store.Store, after Key) (kept int
 		} else {
 			stride = max(stride/2, 1)
 		}
-		sleep(ctx, rest)
+		backoff.Sleep(ctx, rest)
 	}
 }
 

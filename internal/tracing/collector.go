@@ -80,9 +80,7 @@ func (c *collector) upload(ctx context.Context, spans []*otlp.ResourceSpans) err
 		if !retry || !left {
 			return err
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, wait) {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"relay/internal/admin"
+	"relay/internal/backoff"
 )
 
 // How long [Follow] waits when there is nothing new, and when the relay is away.
@@ -42,10 +43,8 @@ func Follow(ctx context.Context, notice func(string), poll func() (more bool, er
 				continue
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, wait) {
 			return nil
-		case <-time.After(wait):
 		}
 	}
 }
