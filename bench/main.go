@@ -13,12 +13,14 @@ import (
 )
 
 var (
-	binary    = flag.String("relay", "bin/relay", "the binary to time")
-	only      = flag.String("only", ".*", "regular expression for the scenarios to run")
-	databases = flag.String("db", "sqlite,postgres", "databases to run on; PostgreSQL is the server in RELAY_TEST_POSTGRES")
-	runs      = flag.Int("runs", 3, "how many runs a median is taken of")
-	scale     = flag.Float64("scale", 1, "factor on every count of events")
-	payloads  = flag.String("payloads", "../shared/payloads/github", "folder of real payloads")
+	binary      = flag.String("relay", "bin/relay", "the binary to time")
+	only        = flag.String("only", ".*", "regular expression for the scenarios to run")
+	databases   = flag.String("db", "sqlite,postgres", "databases to run on; PostgreSQL is the server in RELAY_TEST_POSTGRES")
+	runs        = flag.Int("runs", 3, "how many runs a median is taken of")
+	scale       = flag.Float64("scale", 1, "factor on every count of events")
+	other       = flag.String("url", "", "time another relay instead, which takes GitHub's webhooks at this loopback URL and sends them to -sink")
+	sinkAddress = flag.String("sink", "127.0.0.1:0", "loopback address of the services")
+	payloads    = flag.String("payloads", "../shared/payloads/github", "folder of real payloads")
 )
 
 type scenario struct {
@@ -45,6 +47,10 @@ func main() {
 	flag.Parse()
 	wanted := regexp.MustCompile("^(" + *only + ")$")
 	sink := startSink()
+	if *other != "" {
+		otherRelay(&bench{"other", "", sink})
+		return
+	}
 	for _, s := range scenarios {
 		for database := range strings.SplitSeq(*databases, ",") {
 			if wanted.MatchString(s.name) && (database != "postgres" || os.Getenv(postgresVariable) != "") {

@@ -21,7 +21,8 @@ type sink struct {
 }
 
 func startSink() *sink {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	requireLoopback(*sinkAddress)
+	listener := must(net.Listen("tcp", *sinkAddress))
 	s := &sink{url: "http://" + listener.Addr().String() + "/"}
 	go func() { check(http.Serve(listener, s)) }()
 	return s

@@ -48,12 +48,16 @@ func (b *bench) compare(what string, l load, measure func() float64) {
 	b.report(what, "%.0f/s, %.0f%% of plain", m[0], m[1])
 }
 
+// yardstick returns the events per second of a load that goes straight to the sink.
+func (b *bench) yardstick(l load, count int) float64 {
+	l.count = count
+	return b.sink.relayAll(l.to(b.sink.url)).perSecond
+}
+
 func (b *bench) shareOfYardstick(size, count, senders int) {
 	l := load{count: scaled(count), items: fillers(size), senders: senders}
 	m := medians(func() (figures []float64) {
-		direct := l.to(b.sink.url)
-		direct.count *= 2
-		yardstick := b.sink.relayAll(direct).perSecond
+		yardstick := b.yardstick(l, 2*l.count)
 		b.serve(b.rules(setup{}), func(r *relay) {
 			empty := r.size()
 			rate := b.sink.relayAll(l.to(r.hook)).perSecond
