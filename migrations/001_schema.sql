@@ -84,6 +84,7 @@ CREATE TABLE deliveries (
     debounce    bigint NOT NULL
 );
 CREATE INDEX deliveries_by_event ON deliveries (event);
+CREATE INDEX deliveries_late ON deliveries (id) WHERE id - event > 1000000; -- made long after their event
 CREATE INDEX deliveries_by_rule ON deliveries (rule, id);
 CREATE INDEX deliveries_by_destination ON deliveries (destination, id);
 CREATE INDEX deliveries_not_delivered ON deliveries (status, id) WHERE status <> 'delivered';

@@ -16,6 +16,10 @@ type list struct {
 	conditions func(Filter) []string
 	// reach turns a query for the IDs of another table into one for this table's.
 	reach map[string]string
+	// A row's ID is at most lag above those of its rows in other tables, unless
+	// it is among the stragglers: a query for their IDs, as id, below :before.
+	lag        webhook.ID
+	stragglers string
 }
 
 // unmatched is the status of an event that no rule took.
@@ -43,6 +47,7 @@ var requestList = &list{
 		"events":     carriers,
 		"deliveries": fmt.Sprintf(carriers, "SELECT event FROM deliveries WHERE id IN (%[1]s)"),
 	},
+	stragglers: "SELECT request AS id FROM duplicates WHERE request < :before",
 }
 
 const carriers = "SELECT request FROM events WHERE id IN (%[1]s) UNION SELECT request FROM duplicates WHERE event IN (%[1]s)"
@@ -63,6 +68,12 @@ var deliveryList = &list{
 		return conditions
 	},
 	reach: map[string]string{"events": "SELECT id FROM deliveries WHERE event IN (%s)"},
+	lag:   1_000_000, stragglers: "SELECT id FROM deliveries WHERE id - event > 1000000 AND id < :before",
+}
+
+// reachedFrom is a query for the IDs of the rows that some entries of another table's index lead to.
+func (l *list) reachedFrom(table, entries string) string {
+	return fmt.Sprintf(l.reach[table], "SELECT t.id "+entries)
 }
 
 func (l *list) check(f Filter) error {

@@ -28,6 +28,8 @@ type scan struct {
 	after, before webhook.ID
 	// index is on the list's own table, or holds at most a stride of entries.
 	index index
+	// shortcut, if set, takes the scan's next steps.
+	shortcut *shortcut
 }
 
 func newScan(db *sql.DB, list *list, filter Filter, oldest bool) *scan {
@@ -74,13 +76,24 @@ type stretch struct {
 
 // step looks at up to size rows, without passing them.
 func (s *scan) step(ctx context.Context, size int) (stretch, error) {
-	from := s.index.walk(s.oldest)
-	if s.index.table != s.list.table {
-		// Adding 0 keeps the planner off the primary key, which would mean a full scan.
-		entries := "SELECT t.id " + s.index.entries(s.oldest) + " LIMIT " + strconv.Itoa(2*stride)
-		from = fmt.Sprintf("FROM %s t WHERE t.id IN (%s) AND t.id + 0 > :after AND t.id + 0 < :before ORDER BY t.id + 0%s",
-			s.list.table, fmt.Sprintf(s.list.reach[s.index.table], entries), direction(s.oldest))
+	switch {
+	case s.shortcut != nil:
+		return s.takeShortcut(ctx, size)
+	case s.index.table != s.list.table:
+		return s.test(ctx, s.among(s.list.reachedFrom(s.index.table, s.index.entries(s.oldest)+" LIMIT "+strconv.Itoa(2*stride))), size)
 	}
+	return s.test(ctx, s.index.walk(s.oldest), size)
+}
+
+// among is the FROM clause, and the rest, of a walk over the rows that a query gives the IDs of.
+// Adding 0 keeps the planner off the primary key, which would mean a full scan.
+func (s *scan) among(ids string) string {
+	return fmt.Sprintf("FROM %s t WHERE t.id IN (%s) AND t.id + 0 > :after AND t.id + 0 < :before ORDER BY t.id + 0%s",
+		s.list.table, ids, direction(s.oldest))
+}
+
+// test applies the filter to the first size rows of a walk.
+func (s *scan) test(ctx context.Context, from string, size int) (stretch, error) {
 	text, args := s.bind(fmt.Sprintf("SELECT t.id, %s %s LIMIT %d", s.list.condition(s.filter), from, size))
 	rows, err := s.db.QueryContext(ctx, text, args...)
 	if err != nil {
@@ -117,12 +130,20 @@ func (s *scan) chooseIndex(ctx context.Context) error {
 		text, args := s.bind(fmt.Sprintf("SELECT t.id %s LIMIT 1 OFFSET %d", from, stride))
 		switch err := s.db.QueryRowContext(ctx, text, args...).Scan(&end); {
 		case errors.Is(err, sql.ErrNoRows):
-			s.index = index
+			s.index, s.shortcut = index, nil
 			return nil
 		case err != nil:
 			return fmt.Errorf("search %s: %w", index.table, err)
 		case own && end > furthest == s.oldest:
-			s.index, furthest = index, end
+			s.index, s.shortcut, furthest = index, nil, end
+		case !own && !s.oldest && end+s.list.lag < furthest:
+			cut, err := s.newShortcut(ctx, index, end)
+			if err != nil {
+				return err
+			}
+			if cut.floor < furthest {
+				s.shortcut, furthest = cut, cut.floor
+			}
 		}
 	}
 	return nil
