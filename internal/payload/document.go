@@ -128,29 +128,6 @@ func (d *Document) field(name string) *Document {
 	return nil
 }
 
-// decode copies what it returns, so that keeping an ID does not keep the body.
-func decode(text string) (any, error) {
-	switch text[0] {
-	case 'n':
-		return nil, nil
-	case 't', 'f':
-		return text == "true", nil
-	case '"':
-		return strings.Clone(unquote(gjson.Parse(text))), nil
-	}
-	if err := CheckLimits(text); err != nil {
-		return nil, err
-	}
-	if text[0] != '{' && text[0] != '[' {
-		return json.Number(strings.Clone(text)), nil
-	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	var value any
-	err := decoder.Decode(&value)
-	return value, err
-}
-
 // unquote leaves \u escapes to encoding/json, since gjson reads a lone surrogate differently.
 func unquote(quoted gjson.Result) string {
 	if len(quoted.Str)+len(`""`) == len(quoted.Raw) || !strings.Contains(quoted.Raw, `\u`) {
