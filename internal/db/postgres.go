@@ -31,9 +31,9 @@ const (
 // Every query is written for an index. A plan made while a table was small, or
 // from statistics that lag behind a burst, must not fall back to reading it all.
 const (
-	readSettings  = `SET jit = off; SET enable_seqscan = off; SET idle_in_transaction_session_timeout = '30s';`
-	fixedSettings = readSettings + `SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-		SET enable_sort = off; SET plan_cache_mode = force_generic_plan;`
+	readSettings = `SET jit = off; SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+		SET idle_in_transaction_session_timeout = '30s';`
+	fixedSettings = readSettings + `SET enable_bitmapscan = off; SET enable_sort = off; SET plan_cache_mode = force_generic_plan;`
 	// A commit that a 200 follows is flushed, whatever the server's default. Stricter levels stay.
 	writeSettings = fixedSettings + `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 	// Losing River's note that a job was fetched or has ended only makes it look at the job again.

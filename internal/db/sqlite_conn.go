@@ -49,8 +49,8 @@ func (c cachingConnector) Connect(ctx context.Context) (driver.Conn, error) {
 func (c *cachingConn) Unwrap() driver.Conn { return c.sqliteConn }
 
 // BeginTx starts a transaction that is flushed when it commits. Statements
-// outside of one are not: they are River's notes that a job was fetched or has
-// ended, and losing those only makes it look at the job again.
+// outside of one are not: they are River's notes that a job was fetched, and
+// losing one only makes it fetch the job again.
 func (c *cachingConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 	if err := c.setSynchronous("FULL"); err != nil {
 		return nil, err
