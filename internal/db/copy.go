@@ -138,7 +138,7 @@ func restartAttempts(queue *Queue, tx *Tx) error {
 		return err
 	}
 	for job := range slices.Chunk(starts, 1000) {
-		queue.Insert(tx, job)
+		queue.Insert(tx, job[0].Delivery, job)
 	}
 	return nil
 }

@@ -2,7 +2,7 @@
 // them, and is the only package that knows River's drivers and tables.
 //
 // SQL is written once, as PostgreSQL spells it: with $1 for arguments, and
-// "= ANY($1)" for a slice of int64 or string.
+// "= ANY($1)" for a slice of int64 or string, or "= ANY($1::bytea[])" for one of []byte.
 package db
 
 import (
@@ -49,7 +49,7 @@ type DB struct {
 type backend interface {
 	migrate(ctx context.Context) error
 	begin(ctx context.Context) (session, error)
-	newRiver(config *river.Config, wakeups *listener) (riverClient, error)
+	newRiver(config *river.Config, jobs *handover) (riverClient, error)
 	disconnected(ctx context.Context) ([]string, error)
 	breakStalledTurn(ctx context.Context) (bool, error)
 	close() error

@@ -112,9 +112,8 @@ func TestQueue(t *testing.T) {
 		}))
 		defer func() { require.NoError(t, queue.Stop(t.Context())) }()
 		for _, start := range []Start{{succeeds, 1}, {fails, 1}, {panics, 1}, {hangs, 1 << 60}} {
-			write(t, database, func(tx *Tx) { queue.Insert(tx, []Start{start}) })
-			queue.Wake()
-			require.Equal(t, start, <-worked, "with an hour between polls, only the wake-up can have fetched it")
+			enqueue(t, database, queue, start)
+			require.Equal(t, start, <-worked, "with an hour between polls, only the handover can have brought it")
 		}
 
 		var reaped []Start

@@ -132,8 +132,8 @@ func (b *postgresBackend) migrate(ctx context.Context) error {
 	return err
 }
 
-func (b *postgresBackend) newRiver(config *river.Config, wakeups *listener) (riverClient, error) {
-	return river.NewClient(wakingDriver[pgx.Tx]{riverpgxv5.New(b.jobs), wakeups}, config)
+func (b *postgresBackend) newRiver(config *river.Config, jobs *handover) (riverClient, error) {
+	return river.NewClient(handoverDriver[pgx.Tx]{riverpgxv5.New(b.jobs), jobs}, config)
 }
 
 func (b *postgresBackend) disconnected(ctx context.Context) ([]string, error) {

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 
 	"relay/internal/webhook"
 )
@@ -38,12 +40,11 @@ type riverClient interface {
 
 // Queue is River, shared by all nodes.
 type Queue struct {
-	client  riverClient
-	dialect Dialect
-	node    string
-	wakeups *listener
-	worker  *worker
-	woken   bool
+	client   riverClient
+	dialect  Dialect
+	node     string
+	handover *handover
+	worker   *worker
 	// strays are this node's running jobs that no worker has, and since when.
 	strays map[int64]time.Time
 }
@@ -55,7 +56,7 @@ func (db *DB) NewQueue(logger *slog.Logger, grace time.Duration) (*Queue, error)
 
 // The poll finds the jobs that another node has left behind.
 func (db *DB) newQueue(logger *slog.Logger, grace, poll time.Duration) (*Queue, error) {
-	q := &Queue{dialect: db.Dialect, node: db.Node, wakeups: &listener{make(chan struct{}, 1)}, worker: &worker{logger: logger, fetched: make(chan struct{}, 1)}}
+	q := &Queue{dialect: db.Dialect, node: db.Node, handover: &handover{wake: make(chan struct{}, 1), poll: poll}, worker: &worker{logger: logger}}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, q.worker)
 	var err error
@@ -70,58 +71,55 @@ func (db *DB) newQueue(logger *slog.Logger, grace, poll time.Duration) (*Queue, 
 		SoftStopTimeout:   grace,
 		// Reap does the leader's work, in seconds where River's rescuer takes minutes.
 		LeaderElectionDisabled: true,
-	}, q.wakeups)
+	}, q.handover)
 	return q, err
 }
 
 // Start begins to run jobs, until Stop.
 func (q *Queue) Start(ctx context.Context, work Work) error {
 	q.worker.work = work
+	q.handover.setOpen(true)
 	return q.client.Start(context.WithoutCancel(ctx))
 }
 
 // Stop waits for running jobs to end, or for ctx.
-func (q *Queue) Stop(ctx context.Context) error { return q.client.Stop(ctx) }
+func (q *Queue) Stop(ctx context.Context) error {
+	q.handover.setOpen(false)
+	return q.client.Stop(ctx)
+}
 
-// Insert queues a job in tx. Call Wake after the commit.
-//
-// River's own insert would cost a round trip, and make the row that these defaults do.
+// River's own insert would cost a round trip, and make the row that the table's defaults do.
 // A job gets one run, since attempts are counted in our tables.
-func (q *Queue) Insert(tx *Tx, starts []Start) {
+const (
+	insertJob = `INSERT INTO river_job (id, kind, max_attempts, args) VALUES ($1, $2, 1, %s)`
+	// This is the row as River's fetch would leave it.
+	insertClaimedJob = `INSERT INTO river_job (id, kind, max_attempts, args, state, attempt, attempted_at, attempted_by)
+		VALUES ($1, $2, 1, %s, 'running', 1, CURRENT_TIMESTAMP, %s)`
+)
+
+var jobInserts = map[Dialect]struct{ unclaimed, claimed string }{
+	Postgres: {fmt.Sprintf(insertJob, "$3"), fmt.Sprintf(insertClaimedJob, "$3", "ARRAY[$4]")},
+	SQLite:   {fmt.Sprintf(insertJob, "jsonb($3)"), fmt.Sprintf(insertClaimedJob, "jsonb($3)", "jsonb_array($4)")},
+}
+
+// Insert queues a job in tx, under an ID that no other has. Call run after the commit.
+//
+// If this node has room for the job, tx also claims it, which spares River the fetch.
+// Otherwise the first node with room finds it.
+func (q *Queue) Insert(tx *Tx, id webhook.ID, starts []Start) (run func()) {
 	args, _ := json.Marshal(job{starts}) // numbers always encode
-	insert := `INSERT INTO river_job (kind, max_attempts, args) VALUES ($1, 1, $2)`
-	if q.dialect == SQLite {
-		insert = `INSERT INTO river_job (kind, max_attempts, args) VALUES ($1, 1, jsonb($2))`
+	if !q.handover.hasRoom() {
+		tx.Exec(jobInserts[q.dialect].unclaimed, int64(id), job{}.Kind(), string(args))
+		return func() {}
 	}
-	tx.Exec(insert, job{}.Kind(), string(args))
-}
-
-// Wake makes this node fetch jobs now.
-func (q *Queue) Wake() {
-	q.woken = true
-	select {
-	case <-q.worker.fetched:
-	default:
+	tx.Exec(jobInserts[q.dialect].claimed, int64(id), job{}.Kind(), string(args), q.node)
+	now := time.Now()
+	row := &rivertype.JobRow{
+		ID: int64(id), Kind: job{}.Kind(), EncodedArgs: args, MaxAttempts: 1,
+		State: rivertype.JobStateRunning, Attempt: 1, AttemptedAt: &now, AttemptedBy: []string{q.node},
+		Queue: river.QueueDefault, Priority: river.PriorityDefault, Metadata: []byte("{}"), CreatedAt: now, ScheduledAt: now,
 	}
-	select {
-	case q.wakeups.inserted <- struct{}{}:
-	default:
-	}
-}
-
-// fetchPatience is about River's cooldown between fetches, and one fetch.
-const fetchPatience = 2 * time.Millisecond
-
-// Yield waits briefly for the fetch that Wake has asked for. On SQLite that needs
-// the one connection, and would else lose it to the next transaction, while slots sit idle.
-func (q *Queue) Yield() {
-	if q.dialect == SQLite && q.woken {
-		select {
-		case <-q.worker.fetched:
-		case <-time.After(fetchPatience):
-		}
-	}
-	q.woken = false
+	return func() { q.handover.put(row) }
 }
 
 // strayPatience is how long a job may be running on this node with no worker,
@@ -179,9 +177,8 @@ func (q *Queue) Reap(tx *Tx, liveNodes []string) ([]Start, error) {
 
 type worker struct {
 	river.WorkerDefaults[job]
-	work    Work
-	logger  *slog.Logger
-	fetched chan struct{}
+	work   Work
+	logger *slog.Logger
 	// jobs has the IDs of those being worked, each with a channel that is closed at its end.
 	jobs sync.Map
 }
@@ -195,10 +192,6 @@ func (w *worker) Work(ctx context.Context, fetched *river.Job[job]) (err error) 
 			err = river.JobCancel(nil)
 		}
 	}()
-	select {
-	case w.fetched <- struct{}{}:
-	default:
-	}
 	defer w.claim(fetched.ID)()
 	if err := w.work(ctx, fetched.Args.Starts); err != nil {
 		return river.JobCancel(nil)

@@ -13,6 +13,13 @@ import (
 	"relay/internal/testenv"
 )
 
+func enqueue(t *testing.T, database *DB, queue *Queue, start Start) {
+	t.Helper()
+	var run func()
+	write(t, database, func(tx *Tx) { run = queue.Insert(tx, start.Delivery, []Start{start}) })
+	run()
+}
+
 // A crash of the server loses the note that a job was fetched, which is not flushed.
 func TestAJobFetchedAgainWaitsForItsFirstRun(t *testing.T) {
 	t.Parallel()
@@ -29,12 +36,10 @@ func TestAJobFetchedAgainWaitsForItsFirstRun(t *testing.T) {
 		return nil
 	}))
 	defer func() { require.NoError(t, queue.Stop(t.Context())) }()
-	write(t, database, func(tx *Tx) { queue.Insert(tx, []Start{{1, 1}}) })
-	queue.Wake()
+	enqueue(t, database, queue, Start{1, 1})
 	<-began
 
 	write(t, database, func(tx *Tx) { tx.Exec(`UPDATE river_job SET state = 'available', attempt = 0`) })
-	queue.Wake()
 	for fetched := false; !fetched; time.Sleep(100 * time.Millisecond) {
 		write(t, database, func(tx *Tx) { tx.Query(Into(&fetched), `SELECT state = 'running' FROM river_job`) })
 	}

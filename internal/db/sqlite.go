@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	sqliteWriteOptions = "_txlock=immediate&_pragma=busy_timeout(4000)&_pragma=journal_mode(WAL)&_pragma=foreign_keys(1)" +
+	sqliteWriteOptions = "_txlock=immediate&_pragma=busy_timeout(4000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)" +
 		"&_pragma=cache_size(-8192)&_pragma=wal_autocheckpoint(8192)&_pragma=journal_size_limit(67108864)&_pragma=temp_store(MEMORY)" +
 		"&_pragma=secure_delete(1)" // so that no old copy of a row outlasts its erasure
 	sqliteReadOptions = "mode=ro&_pragma=busy_timeout(4000)&_pragma=cache_size(-1024)"
@@ -86,8 +86,8 @@ func (b *sqliteBackend) migrate(ctx context.Context) error {
 	return migrate(ctx, SQLite, b.write, riversqlite.New(b.write))
 }
 
-func (b *sqliteBackend) newRiver(config *river.Config, wakeups *listener) (riverClient, error) {
-	return river.NewClient(wakingDriver[*sql.Tx]{riversqlite.New(b.write), wakeups}, config)
+func (b *sqliteBackend) newRiver(config *river.Config, jobs *handover) (riverClient, error) {
+	return river.NewClient(handoverDriver[*sql.Tx]{riversqlite.New(b.write), jobs}, config)
 }
 
 // The lock on the file proves that no other node is there.

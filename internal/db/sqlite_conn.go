@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"database/sql/driver"
+	"encoding/hex"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -48,49 +49,29 @@ func (c cachingConnector) Connect(ctx context.Context) (driver.Conn, error) {
 // Unwrap lets the driver's own extensions find its connection.
 func (c *cachingConn) Unwrap() driver.Conn { return c.sqliteConn }
 
-// BeginTx starts a transaction that is flushed when it commits. Statements
-// outside of one are not: they are River's notes that a job was fetched, and
-// losing one only makes it fetch the job again.
-func (c *cachingConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	if err := c.setSynchronous("FULL"); err != nil {
-		return nil, err
-	}
-	tx, err := c.sqliteConn.BeginTx(ctx, options)
-	return flushedTx{tx, c}, err
-}
-
-// This pragma acts when it is prepared, so it bypasses the cache.
-func (c *cachingConn) setSynchronous(level string) error {
-	_, err := c.sqliteConn.ExecContext(context.Background(), "PRAGMA synchronous = "+level, nil)
-	return err
-}
-
-type flushedTx struct {
-	driver.Tx
-	conn *cachingConn
-}
-
-func (tx flushedTx) Commit() error {
-	err := tx.Tx.Commit()
-	_ = tx.conn.setSynchronous("NORMAL") // staying at FULL is only slower
-	return err
-}
-
 var (
 	anyOfSlice = regexp.MustCompile(`= ANY\((\$\d+)\)`)
+	anyOfBytes = regexp.MustCompile(`= ANY\((\$\d+)::bytea\[\]\)`)
 	// SQLite plans a statement again on every run if its LIMIT is a bare parameter.
 	bareLimit = regexp.MustCompile(`LIMIT ([$?]\d*)`)
 )
 
 // CheckNamedValue passes a slice as the JSON that take's rewrite of ANY reads.
 func (c *cachingConn) CheckNamedValue(arg *driver.NamedValue) error {
-	switch arg.Value.(type) {
+	switch value := arg.Value.(type) {
 	case int64, string, []byte, bool:
 		return nil
 	case []int64, []string:
 		list, err := json.Marshal(arg.Value)
 		arg.Value = string(list)
 		return err
+	case [][]byte:
+		list := make([]string, len(value))
+		for i, item := range value {
+			list[i] = hex.EncodeToString(item)
+		}
+		arg.Value = `["` + strings.Join(list, `","`) + `"]`
+		return nil
 	}
 	return driver.ErrSkip
 }
@@ -102,6 +83,7 @@ func (c *cachingConn) take(ctx context.Context, query string) (sqliteStmt, error
 	}
 	// Anything after a semicolon would make the text a script, which is parsed on each run.
 	text := bareLimit.ReplaceAllString(strings.TrimRight(query, "; \t\r\n"), "LIMIT 0 + $1")
+	text = anyOfBytes.ReplaceAllString(text, "IN (SELECT unhex(value) FROM json_each($1))")
 	stmt, err := c.PrepareContext(ctx, anyOfSlice.ReplaceAllString(text, "IN (SELECT value FROM json_each($1))"))
 	if err != nil {
 		return nil, err

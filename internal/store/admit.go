@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -17,9 +16,6 @@ const (
 	// a high rate does not need a transaction for each.
 	rateSlack = 10 * time.Millisecond
 )
-
-// lanes are the stages that admission takes from, in that order.
-var lanes = [...]webhook.Stage{webhook.Ready, webhook.Deferred}
 
 // gate is what a destination's limits and state allow now.
 type gate struct {
@@ -106,21 +102,21 @@ func (tx *Tx) openQueues() (map[string]*queue, error) {
 	// The database's copy of a tracked delivery may be out of date, and must not use up the query's limit.
 	stale := map[string]int{}
 	for _, d := range tx.tracked {
-		if d.stored.Stage == webhook.Ready || d.stored.Stage == webhook.Deferred {
+		if waits(d.stored.Stage) {
 			stale[d.Destination]++
 		}
 	}
 	queues := map[string]*queue{}
 	for name, destination := range tx.memory.destinations {
 		if destination.Pending == 0 {
-			destination.nextReady, destination.nextDeferred = time.Time{}, time.Time{}
+			destination.ready, destination.deferred = lane{}, lane{}
 			continue
 		}
 		g := tx.gate(destination)
 		if room := g.room(tx.Now); room > 0 {
 			queues[name] = &queue{destination: destination, gate: g, room: room}
-			for _, lane := range lanes {
-				tx.loadFront(destination, lane, room+stale[name]+1)
+			for _, stage := range lanes {
+				tx.loadFront(destination, stage, room+stale[name]+1)
 			}
 		}
 	}
@@ -135,25 +131,6 @@ func (tx *Tx) openQueues() (map[string]*queue, error) {
 	return queues, nil
 }
 
-// loadFront queues a query for the first deliveries of a lane, if any may be
-// due, and raises the lane's bound to what is left unseen.
-func (tx *Tx) loadFront(destination *Destination, lane webhook.Stage, limit int) {
-	next := destination.nextDue(lane)
-	from := *next
-	if from.IsZero() || from.After(tx.Now) {
-		return
-	}
-	tx.changed[destination] = true
-	*next = time.Time{}
-	seen := 0
-	tx.load(func(d *Delivery) {
-		if seen++; seen == limit {
-			*next = d.stored.DueAt
-		}
-	}, fmt.Sprintf(`WHERE destination = $1 AND stage = %d AND stage > 0 AND due_at >= $2 ORDER BY due_at, id LIMIT $3`, lane),
-		destination.Name, Micros(from), int64(limit))
-}
-
 // untilNextStart returns how long the committer may sleep if nothing arrives or ends.
 func (tx *Tx) untilNextStart() time.Duration {
 	next := tx.Now.Add(time.Hour)
@@ -161,7 +138,7 @@ func (tx *Tx) untilNextStart() time.Duration {
 		if d.recovering {
 			return 0
 		}
-		if due := earliest(d.nextReady, d.nextDeferred); !due.IsZero() {
+		if due := earliest(d.ready.next, d.deferred.next); !due.IsZero() {
 			if g := tx.gate(d); g.slots > 0 {
 				next = earliest(next, latest(due, g.opens))
 			}

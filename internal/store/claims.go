@@ -29,7 +29,8 @@ func HashEventID(eventID string) ClaimHash {
 const claimColumns = `hash bytea, source text, event bigint, expires_at bigint`
 
 var (
-	insertClaims = db.Insert("claims", claimColumns, "ON CONFLICT (hash, source) DO NOTHING")
+	// Nobody writes between the look-up and this. If anybody did, the primary key would fail the transaction.
+	insertClaims = db.Insert("claims", claimColumns, "")
 	renewClaims  = db.Insert("claims", claimColumns,
 		"ON CONFLICT (hash, source) DO UPDATE SET event = excluded.event, expires_at = excluded.expires_at")
 )
@@ -39,65 +40,75 @@ type claimKey struct {
 	source string
 }
 
-// claim lets the primary key of claims decide which events are new, and sets the owner of the others.
-// An event without a dedupe window claims for no time, so that it can still be found by its ID.
-func (tx *Tx) claim(arrivals []*arrival) error {
-	first := map[claimKey]*arrivingEvent{}
-	repeats := map[*arrivingEvent]*arrivingEvent{}
-	var values []any
+// claim is a row of claims within a transaction. It has no event while nobody holds it.
+type claim struct {
+	event           webhook.ID
+	expiresAt       int64
+	stored, changed bool
+}
+
+// lookUpClaims queues a query for the claims of arrivals that the transaction has not met.
+func (tx *Tx) lookUpClaims(arrivals []*arrival) {
+	var hashes [][]byte
 	for _, a := range arrivals {
-		for i := range a.carried() {
-			e, key := &a.events[i], claimKey{a.events[i].hash, a.request.Source}
-			if earlier := first[key]; earlier == nil {
-				first[key], values = e, tx.appendClaim(values, key, e)
-			} else if e.Dedupe > 0 {
-				repeats[e] = earlier
+		for i := range a.events {
+			key := claimKey{a.events[i].hash, a.request.Source}
+			if _, met := tx.claims[key]; !met {
+				tx.claims[key], hashes = claim{}, append(hashes, a.events[i].hash[:])
 			}
 		}
 	}
-	if len(first) == 0 {
-		return nil
+	if len(hashes) == 0 {
+		return
 	}
-	var won int64
-	tx.Write(insertClaims, values, &won)
-	if err := tx.Flush(); err != nil {
-		return err
-	}
-	if won < int64(len(first)) {
-		if err := tx.findOwners(first); err != nil {
+	tx.Query(func(row db.Row) error {
+		var hash []byte
+		var source string
+		found := claim{stored: true}
+		if err := row.Scan(&hash, &source, (*int64)(&found.event), &found.expiresAt); err != nil {
 			return err
 		}
+		if key := (claimKey{ClaimHash(hash), source}); !tx.claims[key].changed {
+			tx.claims[key] = found
+		}
+		return nil
+	}, `SELECT hash, source, event, expires_at FROM claims WHERE hash = ANY($1::bytea[])`, hashes)
+}
+
+// claim gives each event its claim, or the owner that holds it. An event without
+// a dedupe window claims for no time, so that it can still be found by its ID.
+func (tx *Tx) claim(arrivals []*arrival) error {
+	tx.lookUpClaims(arrivals)
+	if err := tx.Await(); err != nil {
+		return err
 	}
-	for e, earlier := range repeats {
-		e.owner = earlier.owner
+	for _, a := range arrivals {
+		for i := range a.carried() {
+			e, key := &a.events[i], claimKey{a.events[i].hash, a.request.Source}
+			if held := tx.claims[key]; held.expiresAt > Micros(tx.Now) && e.Dedupe > 0 {
+				e.owner = held.event
+			} else {
+				tx.claims[key] = claim{event: e.id, expiresAt: Micros(tx.Now.Add(e.Dedupe)), stored: held.stored, changed: true}
+			}
+		}
 	}
 	return nil
 }
 
-// findOwners reads who holds each claim, and takes over those that have expired.
-func (tx *Tx) findOwners(claims map[claimKey]*arrivingEvent) error {
-	var expired []any
-	for key, e := range claims {
-		tx.Query(func(row db.Row) error {
-			var owner, expires int64
-			err := row.Scan(&owner, &expires)
-			switch {
-			case webhook.ID(owner) == e.id:
-			case expires <= Micros(tx.Now) || e.Dedupe == 0:
-				expired = tx.appendClaim(expired, key, e)
-			default:
-				e.owner = webhook.ID(owner)
-			}
-			return err
-		}, `SELECT event, expires_at FROM claims WHERE hash = $1 AND source = $2`, key.hash[:], key.source)
+func (tx *Tx) writeClaims() {
+	inserts := insertClaims.Values(len(tx.claims))
+	var renewals []any
+	for key, c := range tx.claims {
+		switch {
+		case !c.changed:
+		case c.stored:
+			renewals = append(renewals, key.hash[:], key.source, int64(c.event), c.expiresAt)
+		default:
+			inserts = append(inserts, key.hash[:], key.source, int64(c.event), c.expiresAt)
+		}
 	}
-	err := tx.Flush()
-	tx.Write(renewClaims, expired, nil)
-	return err
-}
-
-func (tx *Tx) appendClaim(values []any, key claimKey, e *arrivingEvent) []any {
-	return append(values, e.hash[:], key.source, int64(e.id), Micros(tx.Now.Add(e.Dedupe)))
+	tx.Write(insertClaims, inserts, nil)
+	tx.Write(renewClaims, renewals, nil)
 }
 
 const (

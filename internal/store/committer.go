@@ -31,6 +31,27 @@ type change struct {
 	done    chan error
 }
 
+// groupWork is the changes of a group, by kind.
+type groupWork struct {
+	functions []func(*Tx) error
+	outcomes  []*Outcome
+	arrivals  []*arrival
+}
+
+func sortOut(group []*change) (work groupWork) {
+	for _, c := range group {
+		switch {
+		case c.arrival != nil:
+			work.arrivals = append(work.arrivals, c.arrival)
+		case c.outcome != nil:
+			work.outcomes = append(work.outcomes, c.outcome)
+		default:
+			work.functions = append(work.functions, c.apply)
+		}
+	}
+	return work
+}
+
 func (s *Store) commitLoop() {
 	defer close(s.closed)
 	defer func() { s.releaseAnswers() }()
@@ -48,7 +69,6 @@ func (s *Store) commitLoop() {
 			return
 		}
 		alarm.Reset(s.commitGroup(group))
-		s.config.Queue.Yield()
 	}
 }
 
@@ -124,11 +144,12 @@ func (s *Store) commit(group []*change) (idle time.Duration, err error) {
 	if inner.Reconnected() {
 		s.memory.forget()
 	}
-	tx, err := s.newTx(inner)
+	work := sortOut(group)
+	tx, err := s.newTx(inner, work.arrivals)
 	if err != nil {
 		return 0, err
 	}
-	if err := tx.apply(group); err != nil {
+	if err := tx.apply(work); err != nil {
 		return 0, err
 	}
 	if err := tx.finish(); err != nil {

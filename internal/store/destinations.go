@@ -25,10 +25,7 @@ type Destination struct {
 	// NextStart is the earliest start that the rate, or the probing in an outage, allows.
 	NextStart time.Time
 
-	// No delivery of the stage is due before nextReady or nextDeferred, which
-	// are zero if none waits. They spare a query when nothing is due, and on
-	// PostgreSQL keep it off the dead index entries of finished deliveries.
-	nextReady, nextDeferred time.Time
+	ready, deferred lane
 	// unanswered has the IDs of the deliveries in the current run of attempts without an answer.
 	unanswered []byte
 	// recovering says that an outage has ended, and retries are still being brought forward.
@@ -48,7 +45,8 @@ func scanDestination(row db.Row) (Destination, error) {
 	var d Destination
 	err := row.Scan(&d.Name, &d.Paused, &d.Pending, &d.Running, &d.Failed,
 		TimeInto(&d.DownSince), TimeInto(&d.FailingSince), TimeInto(&d.LastSuccess), &d.LastProblem, TimeInto(&d.NextStart),
-		TimeInto(&d.nextReady), TimeInto(&d.nextDeferred), &d.unanswered, &d.recovering, TimeInto(&d.TroubledSince), (*int64)(&d.TroubledBy))
+		TimeInto(&d.ready.next), TimeInto(&d.deferred.next), &d.unanswered, &d.recovering, TimeInto(&d.TroubledSince), (*int64)(&d.TroubledBy))
+	d.ready.nextUnheld, d.deferred.nextUnheld = d.ready.next, d.deferred.next
 	return d, err
 }
 
@@ -57,7 +55,7 @@ func (tx *Tx) writeDestinations() {
 	for d := range tx.changed {
 		values = append(values, d.Name, d.Paused, d.Pending, d.Running, d.Failed,
 			Micros(d.DownSince), Micros(d.FailingSince), Micros(d.LastSuccess), d.LastProblem, Micros(d.NextStart),
-			Micros(d.nextReady), Micros(d.nextDeferred), d.unanswered, d.recovering, Micros(d.TroubledSince), int64(d.TroubledBy), tx.memory.turn)
+			Micros(d.ready.next), Micros(d.deferred.next), d.unanswered, d.recovering, Micros(d.TroubledSince), int64(d.TroubledBy), tx.memory.turn)
 	}
 	tx.Write(writeDestinations, values, nil)
 }
@@ -104,22 +102,11 @@ func (d *Destination) count(delivery *webhook.Delivery, step int64) {
 	}
 }
 
-func (d *Destination) nextDue(lane webhook.Stage) *time.Time {
-	if lane == webhook.Deferred {
-		return &d.nextDeferred
+func (d *Destination) lane(stage webhook.Stage) *lane {
+	if stage == webhook.Deferred {
+		return &d.deferred
 	}
-	return &d.nextReady
-}
-
-// noteWaiting lowers the bound of the queue in which d is left waiting.
-func (tx *Tx) noteWaiting(d *Delivery) {
-	switch d.Stage {
-	case webhook.Ready, webhook.Deferred:
-		next := tx.destination(d.Destination).nextDue(d.Stage)
-		*next = earliest(*next, d.DueAt)
-	case webhook.Blocked:
-		tx.key(d.OrderKey).noteBlocked(d.Event)
-	}
+	return &d.ready
 }
 
 // earliest takes the zero time for never.

@@ -40,6 +40,7 @@ type Tx struct {
 	deliveries map[webhook.ID]*Delivery
 	// tracked has the same deliveries, in a fixed order.
 	tracked []*Delivery
+	claims  map[claimKey]claim
 	keys    map[string]*orderKey
 	changed map[*Destination]bool
 
@@ -51,11 +52,13 @@ type Tx struct {
 	committed        []func()
 }
 
-func (s *Store) newTx(inner *db.Tx) (*Tx, error) {
+// newTx takes the turn. The same round trip looks up the claims of arrivals.
+func (s *Store) newTx(inner *db.Tx, arrivals []*arrival) (*Tx, error) {
 	m := &s.memory
 	tx := &Tx{
 		Tx: inner, store: s, memory: m,
 		deliveries: map[webhook.ID]*Delivery{},
+		claims:     make(map[claimKey]claim, len(arrivals)),
 		keys:       map[string]*orderKey{},
 		changed:    map[*Destination]bool{},
 		tallies:    map[Tally]int64{},
@@ -72,13 +75,14 @@ func (s *Store) newTx(inner *db.Tx) (*Tx, error) {
 			return err
 		}, selectDestinations+` WHERE turn > $1`, m.turn)
 	}
+	tx.lookUpClaims(arrivals)
 	if err := tx.Flush(); err != nil {
 		return nil, err
 	}
 	if m.turn >= 0 && forgot > m.turn {
 		// Reading what has changed does not show what another node has deleted.
 		m.forget()
-		return s.newTx(inner)
+		return s.newTx(inner, arrivals)
 	}
 	if turn != m.turn {
 		clear(m.running)
@@ -97,25 +101,16 @@ func (tx *Tx) NewID() webhook.ID {
 // AfterCommit has the committer call f if the transaction commits.
 func (tx *Tx) AfterCommit(f func()) { tx.committed = append(tx.committed, f) }
 
-func (tx *Tx) apply(group []*change) error {
-	var arrivals []*arrival
-	var outcomes []*Outcome
-	for _, c := range group {
-		switch {
-		case c.arrival != nil:
-			arrivals = append(arrivals, c.arrival)
-		case c.outcome != nil:
-			outcomes = append(outcomes, c.outcome)
-		default:
-			if err := c.apply(tx); err != nil {
-				return err
-			}
+func (tx *Tx) apply(work groupWork) error {
+	for _, apply := range work.functions {
+		if err := apply(tx); err != nil {
+			return err
 		}
 	}
-	if err := tx.recordOutcomes(outcomes); err != nil {
+	if err := tx.recordOutcomes(work.outcomes); err != nil {
 		return err
 	}
-	return tx.receive(arrivals)
+	return tx.receive(work.arrivals)
 }
 
 // finish starts what can start, writes what has changed, and commits.
@@ -127,8 +122,9 @@ func (tx *Tx) finish() error {
 		}
 	}
 	if len(tx.starts) > 0 {
-		tx.store.config.Queue.Insert(tx.Tx, tx.starts)
+		tx.AfterCommit(tx.store.config.Queue.Insert(tx.Tx, tx.NewID(), tx.starts))
 	}
+	tx.writeClaims()
 	tx.writeDeliveries()
 	tx.writeKeys()
 	tx.writeDestinations()
@@ -139,9 +135,6 @@ func (tx *Tx) finish() error {
 	}
 
 	tx.store.parcels.remember(tx)
-	if len(tx.starts) > 0 {
-		tx.store.config.Queue.Wake()
-	}
 	for _, f := range tx.committed {
 		f()
 	}
