@@ -5,25 +5,34 @@ import (
 	"strings"
 )
 
-// Bulk is a write of many rows: one statement over arrays on PostgreSQL, and a
-// cached statement for each row on SQLite.
+// Bulk is a write of many rows: one statement over arrays on PostgreSQL, and
+// cached statements for fixed numbers of rows on SQLite.
 //
 // Its columns are listed as in "id bigint, name text". A value must be an
 // int64, string, bool or []byte, for a bigint, text, boolean or bytea.
 type Bulk struct {
-	sqlite, postgres string
-	types            []string
+	postgres string
+	// sqlite has the statement for the most rows first, and that for one row last.
+	sqlite []sqliteStep
+	types  []string
+}
+
+type sqliteStep struct {
+	rows int
+	sql  string
 }
 
 // Insert describes an INSERT. The suffix may be an ON CONFLICT clause.
 func Insert(table, columns, suffix string) *Bulk {
 	names, types := splitColumns(columns)
-	head := fmt.Sprintf("INSERT INTO %s (%s)", table, strings.Join(names, ", "))
-	return &Bulk{
-		sqlite:   fmt.Sprintf("%s VALUES (?%s) %s", head, strings.Repeat(", ?", len(names)-1), suffix),
-		postgres: fmt.Sprintf("%s SELECT * FROM %s %s", head, unnest(types), suffix),
-		types:    types,
+	into := fmt.Sprintf("INTO %s (%s)", table, strings.Join(names, ", "))
+	b := &Bulk{postgres: fmt.Sprintf("INSERT %s SELECT * FROM %s %s", into, unnest(types), suffix), types: types}
+	row := "(?" + strings.Repeat(", ?", len(names)-1) + ")"
+	for _, rows := range []int{16, 4, 1} {
+		// Any error ends the transaction, so FAIL spares SQLite a journal for undoing the statement alone.
+		b.sqlite = append(b.sqlite, sqliteStep{rows, fmt.Sprintf("INSERT OR FAIL %s VALUES %s%s %s", into, row, strings.Repeat(", "+row, rows-1), suffix)})
 	}
+	return b
 }
 
 // Upsert describes an INSERT that overwrites the row with the same first column.
@@ -38,7 +47,7 @@ func Update(table, columns string) *Bulk {
 	names, types := splitColumns(columns)
 	changed, key := names[:len(names)-1], names[len(names)-1]
 	return &Bulk{
-		sqlite: fmt.Sprintf("UPDATE %s SET %s WHERE %s = ?", table, eachColumn(changed, "%s = ?"), key),
+		sqlite: []sqliteStep{{1, fmt.Sprintf("UPDATE %s SET %s WHERE %s = ?", table, eachColumn(changed, "%s = ?"), key)}},
 		postgres: fmt.Sprintf("UPDATE %[1]s SET %[2]s FROM %[3]s AS given (%[4]s) WHERE %[1]s.%[5]s = given.%[5]s",
 			table, eachColumn(changed, "%[1]s = given.%[1]s"), unnest(types), strings.Join(names, ", "), key),
 		types: types,

@@ -8,13 +8,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/gofrs/flock"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
 const (
@@ -95,71 +93,3 @@ func (*sqliteBackend) disconnected(context.Context) ([]string, error) { return n
 func (*sqliteBackend) breakStalledTurn(context.Context) (bool, error) { return false, nil }
 
 func (b *sqliteBackend) close() error { return errors.Join(b.write.Close(), b.lock.Close()) }
-
-// A session takes no context: the driver would start a goroutine for each
-// statement to watch it, and a stuck disk cannot be interrupted anyway.
-func (b *sqliteBackend) begin(context.Context) (session, error) {
-	tx, err := b.write.Begin()
-	return sqliteSession{tx}, err
-}
-
-type sqliteSession struct{ tx *sql.Tx }
-
-func (s sqliteSession) run(statements []statement) error {
-	for i := range statements {
-		if err := s.runOne(&statements[i]); err != nil {
-			return classifySQLite(err)
-		}
-	}
-	return nil
-}
-
-func (s sqliteSession) runOne(st *statement) error {
-	if st.scan != nil {
-		return Each(context.Background(), s.tx, st.scan, st.sql, st.args...)
-	}
-	if st.bulk == nil {
-		return s.exec(st.sql, st.args, st.affected)
-	}
-	for row := range slices.Chunk(st.args, len(st.bulk.types)) {
-		if err := s.exec(st.bulk.sqlite, row, st.affected); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s sqliteSession) exec(query string, args []any, affected *int64) error {
-	result, err := s.tx.Exec(query, args...)
-	if err != nil || affected == nil {
-		return err
-	}
-	changed, err := result.RowsAffected()
-	*affected += changed
-	return err
-}
-
-func (s sqliteSession) commit(statements []statement) error {
-	if err := s.run(statements); err != nil {
-		return err
-	}
-	if err := s.tx.Commit(); err != nil {
-		return unavailableError{err}
-	}
-	return nil
-}
-
-func (s sqliteSession) rollback() { _ = s.tx.Rollback() }
-
-func (sqliteSession) reconnected() bool { return false }
-
-func classifySQLite(err error) error {
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		switch failure.Code() & 0xff {
-		case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN,
-			sqlite3.SQLITE_READONLY, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_CORRUPT:
-			return unavailableError{err}
-		}
-	}
-	return err
-}

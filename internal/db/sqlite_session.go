@@ -1,0 +1,117 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// A sqliteSession takes no context: the driver would start a goroutine for each
+// statement to watch it, and a stuck disk cannot be interrupted anyway.
+type sqliteSession struct {
+	conn  *sql.Conn
+	ended bool
+}
+
+// begin spells out the transaction, since database/sql would start a goroutine for it, and the driver parse its SQL.
+func (b *sqliteBackend) begin(context.Context) (session, error) {
+	conn, err := b.write.Conn(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	s := &sqliteSession{conn: conn}
+	if err := s.runOne(&statement{sql: "BEGIN IMMEDIATE"}); err != nil {
+		s.end()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *sqliteSession) run(statements []statement) error {
+	for i := range statements {
+		if err := s.runOne(&statements[i]); err != nil {
+			return classifySQLite(err)
+		}
+	}
+	return nil
+}
+
+func (s *sqliteSession) runOne(st *statement) error {
+	switch {
+	case st.scan != nil:
+		return Each(context.Background(), s.conn, st.scan, st.sql, st.args...)
+	case st.bulk != nil:
+		return s.conn.Raw(func(conn any) error { return writeRows(conn.(*cachingConn), st) })
+	}
+	return st.count(s.conn.ExecContext(context.Background(), st.sql, st.args...))
+}
+
+func (st *statement) count(result driver.Result, err error) error {
+	if err != nil || st.affected == nil {
+		return err
+	}
+	changed, err := result.RowsAffected()
+	*st.affected += changed
+	return err
+}
+
+// writeRows goes straight to the driver, since a Bulk's values need no conversion.
+func writeRows(conn *cachingConn, st *statement) error {
+	b, values := st.bulk, st.args
+	var args []driver.NamedValue
+	for _, step := range b.sqlite {
+		for size := step.rows * len(b.types); len(values) >= size; values = values[size:] {
+			if args == nil {
+				args = make([]driver.NamedValue, size)
+			}
+			for i, value := range values[:size] {
+				args[i] = driver.NamedValue{Ordinal: i + 1, Value: value}
+			}
+			if err := st.count(conn.ExecContext(context.Background(), step.sql, args[:size])); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *sqliteSession) commit(statements []statement) error {
+	if err := s.run(statements); err != nil {
+		return err
+	}
+	if err := s.runOne(&statement{sql: "COMMIT"}); err != nil {
+		return unavailableError{err}
+	}
+	s.end()
+	return nil
+}
+
+func (s *sqliteSession) rollback() {
+	if !s.ended {
+		_ = s.runOne(&statement{sql: "ROLLBACK"}) // some errors have rolled back already
+		s.end()
+	}
+}
+
+// end hands the connection back, for River or the next transaction.
+func (s *sqliteSession) end() {
+	s.ended = true
+	_ = s.conn.Close()
+}
+
+func (*sqliteSession) reconnected() bool { return false }
+
+func classifySQLite(err error) error {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch failure.Code() & 0xff {
+		case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN,
+			sqlite3.SQLITE_READONLY, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_CORRUPT:
+			return unavailableError{err}
+		}
+	}
+	return err
+}
