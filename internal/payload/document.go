@@ -98,6 +98,35 @@ func (d *Document) Select(selection *Selection) (any, error) {
 	return object, nil
 }
 
+// Scalar returns the null, boolean, number or string that a path of field names leads to, as jq
+// would. It gives false for anything else, and where jq would fail.
+func (d *Document) Scalar(path []string) (any, bool) {
+	for d.load(); len(path) > 0 && !d.decoded && d.err == nil && d.json[0] == '{'; path = path[1:] {
+		if d.members == nil && d.index() != nil {
+			return nil, false
+		}
+		if d = d.field(path[0]); d == nil {
+			return nil, true
+		}
+	}
+	if !d.decoded && d.err == nil && (d.json[0] == '{' || d.json[0] == '[') {
+		return nil, false
+	}
+	value, err := d.Select(Everything)
+	for _, name := range path {
+		object, isObject := value.(map[string]any)
+		if !isObject && value != nil {
+			return nil, false
+		}
+		value = object[name]
+	}
+	switch value.(type) {
+	case nil, bool, json.Number, string:
+		return value, err == nil
+	}
+	return nil, false
+}
+
 func (d *Document) load() {
 	if d.unread != nil {
 		*d = *d.unread.read()

@@ -32,7 +32,7 @@ type Program struct {
 	text     string
 	query    *gojq.Query
 	warnings []string
-	gate     *gate
+	direct   direct
 	assigns  bool
 	// input and event are the parts of "." and of $event that the program can touch.
 	input, event *payload.Selection
@@ -71,7 +71,7 @@ func parse(text string) (*gojq.Query, error) {
 }
 
 func build(text string, query *gojq.Query) (*Program, error) {
-	p := &Program{text: text, query: query, warnings: warnings(query), gate: gateOf(query), lane: make(lane, programSlots)}
+	p := &Program{text: text, query: query, warnings: warnings(query), direct: directOf(query), lane: make(lane, programSlots)}
 	walk(query, func(part *gojq.Query) { p.assigns = p.assigns || part.Op == gojq.OpAssign })
 	p.eventParts = deferEventParts(query)
 	p.input, p.event = reach(query)
@@ -122,7 +122,7 @@ type Input struct {
 	// Budget, if set, is time that this run shares with others.
 	Budget *Budget
 
-	lastField fieldValue
+	recent readFields
 }
 
 func (in *Input) event(part *payload.Selection) any {
@@ -136,6 +136,12 @@ func (in *Input) event(part *payload.Selection) any {
 // is valid only during its visit, and must not be changed. If ctx ends a run,
 // the error is that of ctx.
 func (p *Program) Each(ctx context.Context, in *Input, visit func(output any) error) (err error) {
+	if output, known := p.direct(in); known {
+		if output == (noOutput{}) {
+			return nil
+		}
+		return visit(output)
+	}
 	m, pooled := p.machines.Get().(*machine)
 	if !pooled {
 		if m, err = newMachine(p); err != nil {
@@ -216,8 +222,8 @@ func (p *Program) One(ctx context.Context, in *Input, visit func(output any) err
 
 // Matches reports whether any output is true, as jq sees it: neither false nor null.
 func (p *Program) Matches(ctx context.Context, in *Input) (bool, error) {
-	if p.gate.shut(ctx, in) {
-		return false, nil
+	if output, known := p.direct(in); known {
+		return isTrue(output), nil
 	}
 	matched, _, err := p.Judge(ctx, in)
 	return matched, err
