@@ -11,10 +11,11 @@ import (
 // Its columns are listed as in "id bigint, name text". A value must be an
 // int64, string, bool or []byte, for a bigint, text, boolean or bytea.
 type Bulk struct {
-	postgres string
+	types []string
+	// postgresRow is for one row, as an idle relay writes them, and takes its values as they are.
+	postgresArrays, postgresRow string
 	// sqlite has the statement for the most rows first, and that for one row last.
 	sqlite []sqliteStep
-	types  []string
 }
 
 type sqliteStep struct {
@@ -26,7 +27,11 @@ type sqliteStep struct {
 func Insert(table, columns, suffix string) *Bulk {
 	names, types := splitColumns(columns)
 	into := fmt.Sprintf("INTO %s (%s)", table, strings.Join(names, ", "))
-	b := &Bulk{postgres: fmt.Sprintf("INSERT %s SELECT * FROM %s %s", into, unnest(types), suffix), types: types}
+	b := &Bulk{
+		types:          types,
+		postgresArrays: fmt.Sprintf("INSERT %s %s %s", into, selectArrays(types), suffix),
+		postgresRow:    fmt.Sprintf("INSERT %s %s %s", into, selectRow(types), suffix),
+	}
 	row := "(?" + strings.Repeat(", ?", len(names)-1) + ")"
 	for _, rows := range []int{16, 4, 1} {
 		// Any error ends the transaction, so FAIL spares SQLite a journal for undoing the statement alone.
@@ -46,11 +51,13 @@ func Upsert(table, columns string) *Bulk {
 func Update(table, columns string) *Bulk {
 	names, types := splitColumns(columns)
 	changed, key := names[:len(names)-1], names[len(names)-1]
+	from := func(rows string) string {
+		return fmt.Sprintf("UPDATE %[1]s SET %[2]s FROM (%[3]s) AS given (%[4]s) WHERE %[1]s.%[5]s = given.%[5]s",
+			table, eachColumn(changed, "%[1]s = given.%[1]s"), rows, strings.Join(names, ", "), key)
+	}
 	return &Bulk{
+		types: types, postgresArrays: from(selectArrays(types)), postgresRow: from(selectRow(types)),
 		sqlite: []sqliteStep{{1, fmt.Sprintf("UPDATE %s SET %s WHERE %s = ?", table, eachColumn(changed, "%s = ?"), key)}},
-		postgres: fmt.Sprintf("UPDATE %[1]s SET %[2]s FROM %[3]s AS given (%[4]s) WHERE %[1]s.%[5]s = given.%[5]s",
-			table, eachColumn(changed, "%[1]s = given.%[1]s"), unnest(types), strings.Join(names, ", "), key),
-		types: types,
 	}
 }
 
@@ -79,10 +86,15 @@ func eachColumn(names []string, format string) string {
 	return strings.Join(parts, ", ")
 }
 
-func unnest(types []string) string {
-	arrays := make([]string, len(types))
+// In FROM, unnest would copy each array into a store of its own, at a cost that dwarfs a small write.
+func selectArrays(types []string) string { return selectEach(types, "unnest($%d::%s[])") }
+
+func selectRow(types []string) string { return selectEach(types, "$%d::%s") }
+
+func selectEach(types []string, format string) string {
+	parameters := make([]string, len(types))
 	for i, name := range types {
-		arrays[i] = fmt.Sprintf("$%d::%s[]", i+1, name)
+		parameters[i] = fmt.Sprintf(format, i+1, name)
 	}
-	return "unnest(" + strings.Join(arrays, ", ") + ")"
+	return "SELECT " + strings.Join(parameters, ", ")
 }

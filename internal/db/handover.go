@@ -2,7 +2,7 @@ package db
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -20,56 +20,54 @@ const maxHandedOver = 64
 //
 // Package riverdriver is outside River's compatibility promise: the tests of Queue pin what this relies on.
 type handover struct {
-	wake chan struct{}
-	// poll is the time between fetches from the database, which find the jobs that nobody claimed.
-	poll time.Duration
+	jobs chan *rivertype.JobRow
+	// again has River ask for jobs again, so that it is always waiting for the next.
+	again chan struct{}
+	// poll says when to fetch from the database, which finds the jobs that nobody claimed.
+	poll         *time.Timer
+	pollInterval time.Duration
 
-	mu       sync.Mutex
-	open     bool
-	jobs     []*rivertype.JobRow
-	polledAt time.Time
+	open    atomic.Bool
+	stopped chan struct{}
 }
 
-func (h *handover) setOpen(open bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.open = open
+func newHandover(pollInterval time.Duration) *handover {
+	return &handover{
+		jobs: make(chan *rivertype.JobRow, maxHandedOver), again: make(chan struct{}, 1),
+		poll: time.NewTimer(0), pollInterval: pollInterval, stopped: make(chan struct{}),
+	}
 }
 
-func (h *handover) hasRoom() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.open && len(h.jobs) < maxHandedOver
+// hasRoom holds until the caller's next put, since only one transaction is open at a time.
+func (h *handover) hasRoom() bool { return h.open.Load() && len(h.jobs) < cap(h.jobs) }
+
+func (h *handover) put(job *rivertype.JobRow) { h.jobs <- job }
+
+func (h *handover) stop() {
+	if h.open.Swap(false) {
+		close(h.stopped)
+	}
 }
 
-func (h *handover) put(job *rivertype.JobRow) {
-	h.mu.Lock()
-	h.jobs = append(h.jobs, job)
-	h.mu.Unlock()
-	h.wakeRiver()
-}
-
-func (h *handover) wakeRiver() {
+// take waits for up to limit jobs, or says that it is time to ask the database.
+func (h *handover) take(ctx context.Context, limit int) (jobs []*rivertype.JobRow, poll bool) {
 	select {
-	case h.wake <- struct{}{}:
+	case first := <-h.jobs:
+		for jobs = append(jobs, first); len(jobs) < limit && len(h.jobs) > 0; {
+			jobs = append(jobs, <-h.jobs)
+		}
+	case <-h.poll.C:
+		h.poll.Reset(h.pollInterval)
+		poll = true
+	case <-ctx.Done():
+	case <-h.stopped:
+		return nil, false
+	}
+	select {
+	case h.again <- struct{}{}:
 	default:
 	}
-}
-
-// take returns up to limit jobs, or says that it is time to ask the database.
-// Jobs that are at hand put that off, but not for ever.
-func (h *handover) take(limit int) (jobs []*rivertype.JobRow, poll bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if len(h.jobs) == 0 || time.Since(h.polledAt) > 2*h.poll {
-		if h.polledAt = time.Now(); len(h.jobs) > 0 {
-			h.wakeRiver()
-		}
-		return nil, true
-	}
-	count := min(limit, len(h.jobs))
-	jobs, h.jobs = h.jobs[:count], h.jobs[count:]
-	return jobs, false
+	return jobs, poll
 }
 
 // handoverDriver is one of River's drivers, with a handover before its fetch.
@@ -82,7 +80,7 @@ func (handoverDriver[Tx]) SupportsListener() bool     { return true }
 func (handoverDriver[Tx]) SupportsListenNotify() bool { return false }
 
 func (d handoverDriver[Tx]) GetListener(*riverdriver.GetListenenerParams) riverdriver.Listener {
-	return listener{d.handover.wake}
+	return listener{d.handover.again}
 }
 
 func (d handoverDriver[Tx]) GetExecutor() riverdriver.Executor {
@@ -95,7 +93,7 @@ type handoverExecutor struct {
 }
 
 func (e handoverExecutor) JobGetAvailable(ctx context.Context, params *riverdriver.JobGetAvailableParams) (*riverdriver.JobGetAvailableResult, error) {
-	jobs, poll := e.handover.take(params.MaxToLock)
+	jobs, poll := e.handover.take(ctx, params.MaxToLock)
 	if poll {
 		return e.Executor.JobGetAvailable(ctx, params)
 	}

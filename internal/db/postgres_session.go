@@ -27,8 +27,12 @@ func (s *postgresSession) run(statements []statement) error {
 		batch.Queue(`SELECT pg_advisory_xact_lock($1, $2)`, lockClass, turnLock)
 	}
 	for _, st := range statements {
-		if st.bulk != nil {
-			st.sql, st.args = st.bulk.postgres, columns(st.bulk, st.args)
+		switch {
+		case st.bulk == nil:
+		case len(st.args) == len(st.bulk.types):
+			st.sql = st.bulk.postgresRow
+		default:
+			st.sql, st.args = st.bulk.postgresArrays, columns(st.bulk, st.args)
 		}
 		switch queued := batch.Queue(st.sql, st.args...); {
 		case st.scan != nil:

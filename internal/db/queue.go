@@ -56,7 +56,7 @@ func (db *DB) NewQueue(logger *slog.Logger, grace time.Duration) (*Queue, error)
 
 // The poll finds the jobs that another node has left behind.
 func (db *DB) newQueue(logger *slog.Logger, grace, poll time.Duration) (*Queue, error) {
-	q := &Queue{dialect: db.Dialect, node: db.Node, handover: &handover{wake: make(chan struct{}, 1), poll: poll}, worker: &worker{logger: logger}}
+	q := &Queue{dialect: db.Dialect, node: db.Node, handover: newHandover(poll), worker: &worker{logger: logger}}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, q.worker)
 	var err error
@@ -78,13 +78,13 @@ func (db *DB) newQueue(logger *slog.Logger, grace, poll time.Duration) (*Queue, 
 // Start begins to run jobs, until Stop.
 func (q *Queue) Start(ctx context.Context, work Work) error {
 	q.worker.work = work
-	q.handover.setOpen(true)
+	q.handover.open.Store(true)
 	return q.client.Start(context.WithoutCancel(ctx))
 }
 
 // Stop waits for running jobs to end, or for ctx.
 func (q *Queue) Stop(ctx context.Context) error {
-	q.handover.setOpen(false)
+	q.handover.stop()
 	return q.client.Stop(ctx)
 }
 
