@@ -4,11 +4,12 @@
 
 -- One row. Every write transaction takes its turn here.
 CREATE TABLE writer (
+    id      bigint PRIMARY KEY,
     turn    bigint NOT NULL,
     last_id bigint NOT NULL,
     forgot  bigint NOT NULL DEFAULT 0 -- the last turn that deleted a row of destinations
 );
-INSERT INTO writer (turn, last_id) VALUES (0, 0);
+INSERT INTO writer (id, turn, last_id) VALUES (1, 0, 0);
 
 CREATE TABLE requests (
     id          bigint PRIMARY KEY,

@@ -35,7 +35,8 @@ const (
 		SET idle_in_transaction_session_timeout = '30s';`
 	fixedSettings = readSettings + `SET enable_bitmapscan = off; SET enable_sort = off; SET plan_cache_mode = force_generic_plan;`
 	// A commit that a 200 follows is flushed, whatever the server's default. Stricter levels stay.
-	writeSettings = fixedSettings + `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
+	writeSettings = fixedSettings + defaultAssumption +
+		`SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 	// Losing River's note that a job was fetched or has ended only makes it look at the job again.
 	riverSettings = fixedSettings + `SET synchronous_commit = off`
 )

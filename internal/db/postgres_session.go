@@ -3,15 +3,26 @@ package db
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
+// The setting relay.holds is false in a transaction whose assumption is. An error would stop
+// the rest of a batch too, but the server would log one for each duplicate.
+const (
+	defaultAssumption = `SET relay.holds = true;`
+	checkAssumption   = `SELECT set_config('relay.holds', (%s)::text, true)::boolean`
+	gate              = ` WHERE current_setting('relay.holds')::boolean`
+)
+
 type postgresSession struct {
-	ctx                          context.Context
-	backend                      *postgresBackend
-	begun, committing, committed bool
+	ctx          context.Context
+	backend      *postgresBackend
+	begun, ended bool
+	// refuted says that the transaction's assumption was false.
+	refuted bool
 	// first says that no transaction came before on this connection.
 	first bool
 }
@@ -28,6 +39,8 @@ func (s *postgresSession) run(statements []statement) error {
 	}
 	for _, st := range statements {
 		switch {
+		case st.assumption:
+			st.sql, st.scan = fmt.Sprintf(checkAssumption, st.sql), s.scanAssumption
 		case st.bulk == nil:
 		case len(st.args) == len(st.bulk.types):
 			st.sql = st.bulk.postgresRow
@@ -52,9 +65,19 @@ func (s *postgresSession) run(statements []statement) error {
 		}
 	}
 	err := s.backend.classify(s.backend.writer.SendBatch(s.ctx, &batch).Close())
-	if Unavailable(err) && opening && !s.first && !s.committing && s.ctx.Err() == nil {
+	switch {
+	case Unavailable(err) && opening && !s.first && s.ctx.Err() == nil:
 		return errors.Join(ErrStaleConnection, err)
+	case s.refuted:
+		return ErrWrongAssumption
 	}
+	return err
+}
+
+func (s *postgresSession) scanAssumption(row Row) error {
+	holds := true
+	err := row.Scan(&holds)
+	s.refuted = !holds
 	return err
 }
 
@@ -86,15 +109,24 @@ func column[T any](values []any, index, width int) []T {
 
 // After a failed statement the server skips the rest of the batch, so COMMIT cannot pass for a success.
 func (s *postgresSession) commit(statements []statement) error {
-	s.committing = true
 	err := s.run(append(statements, statement{sql: "COMMIT"}))
-	s.committed = err == nil
+	s.ended = err == nil
 	return err
 }
 
 // Closing rolls back whatever state the connection is in, and after a failover the next one finds the new primary.
+// A wrong assumption is no sign of trouble, and keeps the connection.
 func (s *postgresSession) rollback() {
-	if !s.committed {
+	if s.refuted && !s.ended {
+		conn := s.backend.writer
+		s.ended = conn.PgConn().TxStatus() == 'I' && !conn.IsClosed()
+		if !s.ended {
+			_, err := conn.Exec(s.ctx, "ROLLBACK")
+			s.ended = err == nil
+		}
+	}
+	if !s.ended {
+		s.ended = true
 		s.backend.dropWriter()
 	}
 }

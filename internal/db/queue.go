@@ -91,14 +91,14 @@ func (q *Queue) Stop(ctx context.Context) error {
 // River's own insert would cost a round trip, and make the row that the table's defaults do.
 // A job gets one run, since attempts are counted in our tables.
 const (
-	insertJob = `INSERT INTO river_job (id, kind, max_attempts, args) VALUES ($1, $2, 1, %s)`
+	insertJob = `INSERT INTO river_job (id, kind, max_attempts, args) SELECT $1, $2, 1, %s`
 	// This is the row as River's fetch would leave it.
 	insertClaimedJob = `INSERT INTO river_job (id, kind, max_attempts, args, state, attempt, attempted_at, attempted_by)
-		VALUES ($1, $2, 1, %s, 'running', 1, CURRENT_TIMESTAMP, %s)`
+		SELECT $1, $2, 1, %s, 'running', 1, CURRENT_TIMESTAMP, %s`
 )
 
 var jobInserts = map[Dialect]struct{ unclaimed, claimed string }{
-	Postgres: {fmt.Sprintf(insertJob, "$3"), fmt.Sprintf(insertClaimedJob, "$3", "ARRAY[$4]")},
+	Postgres: {fmt.Sprintf(insertJob, "$3") + gate, fmt.Sprintf(insertClaimedJob, "$3", "ARRAY[$4]") + gate},
 	SQLite:   {fmt.Sprintf(insertJob, "jsonb($3)"), fmt.Sprintf(insertClaimedJob, "jsonb($3)", "jsonb_array($4)")},
 }
 
@@ -109,10 +109,10 @@ var jobInserts = map[Dialect]struct{ unclaimed, claimed string }{
 func (q *Queue) Insert(tx *Tx, id webhook.ID, starts []Start) (run func()) {
 	args, _ := json.Marshal(job{starts}) // numbers always encode
 	if !q.handover.hasRoom() {
-		tx.Exec(jobInserts[q.dialect].unclaimed, int64(id), job{}.Kind(), string(args))
+		tx.execGated(jobInserts[q.dialect].unclaimed, int64(id), job{}.Kind(), string(args))
 		return func() {}
 	}
-	tx.Exec(jobInserts[q.dialect].claimed, int64(id), job{}.Kind(), string(args), q.node)
+	tx.execGated(jobInserts[q.dialect].claimed, int64(id), job{}.Kind(), string(args), q.node)
 	now := time.Now()
 	row := &rivertype.JobRow{
 		ID: int64(id), Kind: job{}.Kind(), EncodedArgs: args, MaxAttempts: 1,

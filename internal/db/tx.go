@@ -20,6 +20,8 @@ type statement struct {
 	scan func(Row) error
 	// affected, if set, is increased by the number of rows changed.
 	affected *int64
+	// assumption says that sql is a condition to be checked, and gated that it does nothing if that has failed.
+	assumption, gated bool
 }
 
 // session is one open transaction of a backend.
@@ -57,6 +59,10 @@ func (tx *Tx) Reconnected() bool { return tx.session.reconnected() }
 // Exec queues a statement.
 func (tx *Tx) Exec(sql string, args ...any) { tx.Count(nil, sql, args...) }
 
+func (tx *Tx) execGated(sql string, args ...any) {
+	tx.queued = append(tx.queued, statement{sql: sql, args: args, gated: true})
+}
+
 // Count queues a statement that adds the number of rows it changes to affected.
 func (tx *Tx) Count(affected *int64, sql string, args ...any) {
 	tx.queued = append(tx.queued, statement{sql: sql, args: args, affected: affected})
@@ -73,7 +79,16 @@ func (tx *Tx) Write(b *Bulk, values []any, affected *int64) {
 	if len(values) == 0 {
 		return
 	}
-	tx.queued = append(tx.queued, statement{bulk: b, args: values, affected: affected})
+	tx.queued = append(tx.queued, statement{bulk: b, args: values, affected: affected, gated: true})
+}
+
+// ErrWrongAssumption says that a transaction has changed nothing, since the condition given to [Tx.Assume] was false.
+var ErrWrongAssumption = errors.New("the transaction's assumption does not hold")
+
+// Assume starts a transaction on a Shared database with a condition, in SQL, that spares it a round trip
+// to read what it expects. If that is false once it has the turn, Flush or Commit gives [ErrWrongAssumption].
+func (tx *Tx) Assume(condition string, args ...any) {
+	tx.queued = append(tx.queued, statement{sql: condition, args: args, assumption: true, gated: true})
 }
 
 // Flush runs what is queued. After an error, only Rollback is left.
@@ -94,7 +109,15 @@ func (tx *Tx) Await() error {
 
 // Commit runs what is queued and returns once the transaction is on disk.
 // After an error for which [Unavailable] holds, it may still have committed.
-func (tx *Tx) Commit() error { return tx.session.commit(tx.takeQueued()) }
+func (tx *Tx) Commit() error {
+	// Only gated statements may commit in the round trip that checks an assumption.
+	if len(tx.queued) > 0 && tx.queued[0].assumption && slices.ContainsFunc(tx.queued, func(s statement) bool { return !s.gated }) {
+		if err := tx.Flush(); err != nil {
+			return err
+		}
+	}
+	return tx.session.commit(tx.takeQueued())
+}
 
 // Rollback gives up the transaction, unless it has committed.
 func (tx *Tx) Rollback() { tx.session.rollback() }
@@ -105,8 +128,8 @@ func (tx *Tx) takeQueued() []statement {
 	return queued
 }
 
-// ErrStaleConnection says that a transaction failed at its very start, on a connection
-// that may have died while it was idle. Nothing was committed, and the next has a new one.
+// ErrStaleConnection says that a transaction failed in its first round trip, on a connection that may have
+// died while it was idle. Nothing was committed, unless that was the commit's. The next has a new connection.
 var ErrStaleConnection = errors.New("the connection was lost")
 
 type unavailableError struct{ error }

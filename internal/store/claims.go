@@ -47,9 +47,9 @@ type claim struct {
 	stored, changed bool
 }
 
-// lookUpClaims queues a query for the claims of arrivals that the transaction has not met.
-func (tx *Tx) lookUpClaims(arrivals []*arrival) {
-	var hashes [][]byte
+// meetClaims returns the hashes of the claims that are new to the transaction, and takes them for free.
+func (tx *Tx) meetClaims(arrivals []*arrival) [][]byte {
+	hashes := make([][]byte, 0, len(arrivals))
 	for _, a := range arrivals {
 		for i := range a.events {
 			key := claimKey{a.events[i].hash, a.request.Source}
@@ -58,6 +58,12 @@ func (tx *Tx) lookUpClaims(arrivals []*arrival) {
 			}
 		}
 	}
+	return hashes
+}
+
+// lookUpClaims queues a query for the claims that are new to the transaction.
+func (tx *Tx) lookUpClaims(arrivals []*arrival) {
+	hashes := tx.meetClaims(arrivals)
 	if len(hashes) == 0 {
 		return
 	}
@@ -71,6 +77,7 @@ func (tx *Tx) lookUpClaims(arrivals []*arrival) {
 		if key := (claimKey{ClaimHash(hash), source}); !tx.claims[key].changed {
 			tx.claims[key] = found
 		}
+		tx.memory.calm = 0
 		return nil
 	}, `SELECT hash, source, event, expires_at FROM claims WHERE hash = ANY($1::bytea[])`, hashes)
 }

@@ -91,10 +91,7 @@ func (s *Store) gather(first *change) []*change {
 // commitGroup answers every change of group, and returns how long it is until a delivery can start.
 func (s *Store) commitGroup(group []*change) time.Duration {
 	s.health.begin()
-	idle, err := s.commit(group)
-	if errors.Is(err, db.ErrStaleConnection) {
-		idle, err = s.commit(group)
-	}
+	idle, err := s.transact(sortOut(group))
 	s.health.end(err, s.config.Logger)
 	if err != nil {
 		s.memory.forget()
@@ -128,7 +125,28 @@ func (s *Store) answer(group []*change, err error) {
 	}
 }
 
-func (s *Store) commit(group []*change) (idle time.Duration, err error) {
+// transact commits work, at the second try if the first met a surprise or a dead connection.
+func (s *Store) transact(work groupWork) (time.Duration, error) {
+	assume, turn := s.canAssume(work), s.memory.turn+1
+	idle, err := s.commit(work, assume)
+	stale := errors.Is(err, db.ErrStaleConnection)
+	if !stale && !errors.Is(err, db.ErrWrongAssumption) {
+		return idle, err
+	}
+	if stale && assume {
+		// The lost round trip may have committed, unless its turn is still to be had.
+		work.functions = []func(*Tx) error{func(tx *Tx) error {
+			if tx.memory.turn > turn {
+				return err
+			}
+			return nil
+		}}
+	}
+	s.memory.forget()
+	return s.commit(work, false)
+}
+
+func (s *Store) commit(work groupWork, assume bool) (idle time.Duration, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic in a transaction: %v\n%s", cause, debug.Stack())
@@ -144,9 +162,10 @@ func (s *Store) commit(group []*change) (idle time.Duration, err error) {
 	if inner.Reconnected() {
 		s.memory.forget()
 	}
-	work := sortOut(group)
-	tx, err := s.newTx(inner, work.arrivals)
-	if err != nil {
+	tx := s.newTx(inner, work)
+	if assume {
+		tx.assumeTurn(work.arrivals)
+	} else if err := tx.readTurn(work.arrivals); err != nil {
 		return 0, err
 	}
 	if err := tx.apply(work); err != nil {

@@ -7,21 +7,6 @@ import (
 	"relay/internal/webhook"
 )
 
-// memory is what the committer knows without asking. Nothing else writes while
-// it has the turn, so the turn's number tells whether that still holds.
-type memory struct {
-	// turn is that of this node's last commit, or -1.
-	turn         int64
-	lastID       webhook.ID
-	destinations map[string]*Destination
-	// running has the deliveries that this node admitted, until another node writes.
-	running map[webhook.ID]webhook.Delivery
-}
-
-func (m *memory) forget() {
-	*m = memory{turn: -1, destinations: map[string]*Destination{}, running: map[webhook.ID]webhook.Delivery{}}
-}
-
 // Tx is the committer's transaction.
 //
 // Its own SQL may touch any table but writer and destinations, and may delete
@@ -52,44 +37,16 @@ type Tx struct {
 	committed        []func()
 }
 
-// newTx takes the turn. The same round trip looks up the claims of arrivals.
-func (s *Store) newTx(inner *db.Tx, arrivals []*arrival) (*Tx, error) {
-	m := &s.memory
-	tx := &Tx{
-		Tx: inner, store: s, memory: m,
-		deliveries: map[webhook.ID]*Delivery{},
-		claims:     make(map[claimKey]claim, len(arrivals)),
+func (s *Store) newTx(inner *db.Tx, work groupWork) *Tx {
+	count := len(work.arrivals) + len(work.outcomes)
+	return &Tx{
+		Tx: inner, store: s, memory: &s.memory,
+		deliveries: make(map[webhook.ID]*Delivery, count),
+		claims:     make(map[claimKey]claim, len(work.arrivals)),
 		keys:       map[string]*orderKey{},
 		changed:    map[*Destination]bool{},
 		tallies:    map[Tally]int64{},
 	}
-	turn, forgot, now := m.turn, m.turn, time.Now().UnixMicro()
-	if s.config.DB.Shared() {
-		tx.Query(db.Into(&now), `SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint`)
-	}
-	if s.config.DB.Shared() || m.turn < 0 {
-		tx.Query(db.Into(&turn, &forgot, (*int64)(&m.lastID)), `SELECT turn, forgot, last_id FROM writer`)
-		tx.Query(func(row db.Row) error {
-			destination, err := scanDestination(row)
-			m.destinations[destination.Name] = &destination
-			return err
-		}, selectDestinations+` WHERE turn > $1`, m.turn)
-	}
-	tx.lookUpClaims(arrivals)
-	if err := tx.Flush(); err != nil {
-		return nil, err
-	}
-	if m.turn >= 0 && forgot > m.turn {
-		// Reading what has changed does not show what another node has deleted.
-		m.forget()
-		return s.newTx(inner, arrivals)
-	}
-	if turn != m.turn {
-		clear(m.running)
-	}
-	m.turn = turn + 1
-	tx.Now, tx.began = Time(now), time.Now()
-	return tx, nil
 }
 
 // NewID returns the next ID.
@@ -128,7 +85,7 @@ func (tx *Tx) finish() error {
 	tx.writeDeliveries()
 	tx.writeKeys()
 	tx.writeDestinations()
-	tx.Exec(`UPDATE writer SET turn = $1, last_id = $2`, tx.memory.turn, int64(tx.memory.lastID))
+	tx.writeTurn()
 	go tx.store.releaseAnswers()
 	if err := tx.Commit(); err != nil {
 		return err
