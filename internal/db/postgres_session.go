@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 // The setting relay.holds is false in a transaction whose assumption is. An error would stop
@@ -81,31 +82,27 @@ func (s *postgresSession) scanAssumption(row Row) error {
 	return err
 }
 
-// columns turns the values of a Bulk's rows into an array for each column.
+// columns shows the values of a Bulk's rows as an array for each column.
 func columns(b *Bulk, values []any) []any {
 	arrays := make([]any, len(b.types))
-	for i, name := range b.types {
-		switch name {
-		case "bigint":
-			arrays[i] = column[int64](values, i, len(b.types))
-		case "text":
-			arrays[i] = column[string](values, i, len(b.types))
-		case "boolean":
-			arrays[i] = column[bool](values, i, len(b.types))
-		default:
-			arrays[i] = column[[]byte](values, i, len(b.types))
-		}
+	for i := range arrays {
+		arrays[i] = &column{values: values[i:], width: len(b.types)}
 	}
 	return arrays
 }
 
-func column[T any](values []any, index, width int) []T {
-	array := make([]T, 0, len(values)/width)
-	for i := index; i < len(values); i += width {
-		array = append(array, values[i].(T))
-	}
-	return array
+// column is a [pgtype.ArrayGetter] of every width-th value.
+type column struct {
+	values []any
+	width  int
 }
+
+func (c *column) Dimensions() []pgtype.ArrayDimension {
+	return []pgtype.ArrayDimension{{Length: int32((len(c.values) + c.width - 1) / c.width), LowerBound: 1}}
+}
+
+func (c *column) Index(row int) any { return c.values[row*c.width] }
+func (c *column) IndexType() any    { return c.values[0] }
 
 // After a failed statement the server skips the rest of the batch, so COMMIT cannot pass for a success.
 func (s *postgresSession) commit(statements []statement) error {

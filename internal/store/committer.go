@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"relay/internal/db"
@@ -17,7 +16,9 @@ const (
 	maxGroupBytes = 8 << 20
 	// commitTimeout bounds a transaction, with its wait for the turn.
 	commitTimeout = 10 * time.Second
-	longestHold   = 2 * time.Millisecond
+	// From busyGroup changes on, a transaction's deliveries get a headStart on its answers.
+	busyGroup = 40
+	headStart = 700 * time.Microsecond
 	// afterFailure is the wait before the committer tries by itself again.
 	afterFailure = 250 * time.Millisecond
 )
@@ -54,20 +55,22 @@ func sortOut(group []*change) (work groupWork) {
 
 func (s *Store) commitLoop() {
 	defer close(s.closed)
-	defer func() { s.releaseAnswers() }()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
-	for {
+	for last := 0; ; {
 		var group []*change
 		select {
 		case first := <-s.changes:
-			// Goroutines that are about to submit get to join, which costs nothing when idle.
-			runtime.Gosched()
+			// Goroutines that are about to submit get to join. An idle relay has none, and would only wake a thread.
+			if last > 1 || len(s.changes) > 0 {
+				runtime.Gosched()
+			}
 			group = s.gather(first)
 		case <-alarm.C:
 		case <-s.closing:
 			return
 		}
+		last = len(group)
 		alarm.Reset(s.commitGroup(group))
 	}
 }
@@ -103,25 +106,28 @@ func (s *Store) commitGroup(group []*change) time.Duration {
 		return s.commitGroup(group[len(group)/2:])
 	}
 	s.answer(group, err)
+	// The goroutine that is woken last runs first, and the job has the longer way to go.
+	if s.runJob != nil {
+		s.runJob()
+		s.runJob = nil
+	}
 	return idle
 }
 
-// answer tells a group how its transaction ended: at once, unless more changes are waiting.
+// answer tells a group how its transaction ended: at once, unless the relay is busy.
 //
-// The answered would then fill the processors just as the next transaction needs
-// them for its short steps, and leave them idle during its long one. So they
-// wait for that long step, the commit, or for longestHold.
+// The answered would then send more just as the next transaction and this one's deliveries need the
+// processors. Arrivals would outrun deliveries, each of which costs one more write if it must wait for a slot.
 func (s *Store) answer(group []*change, err error) {
-	s.releaseAnswers()
-	s.releaseAnswers = sync.OnceFunc(func() {
+	tell := func() {
 		for _, c := range group {
 			c.done <- err
 		}
-	})
-	if len(s.changes) == 0 {
-		s.releaseAnswers()
+	}
+	if len(group)+len(s.changes) < busyGroup {
+		tell()
 	} else {
-		time.AfterFunc(longestHold, s.releaseAnswers)
+		time.AfterFunc(headStart, tell)
 	}
 }
 

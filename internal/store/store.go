@@ -49,9 +49,9 @@ type Store struct {
 	closed  chan struct{}
 	workers sync.WaitGroup
 
-	// memory and releaseAnswers belong to the committer.
-	memory         memory
-	releaseAnswers func()
+	// memory and runJob belong to the committer. runJob hands River the job that has just committed.
+	memory memory
+	runJob func()
 
 	parcels parcelCache
 	health  health
@@ -66,12 +66,11 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		config.ProbeInterval = 5 * time.Second
 	}
 	s := &Store{
-		config:         config,
-		changes:        make(chan *change, maxGroup),
-		closing:        make(chan struct{}),
-		closed:         make(chan struct{}),
-		releaseAnswers: func() {},
-		node:           node{startedAt: time.Now()},
+		config:  config,
+		changes: make(chan *change, maxGroup),
+		closing: make(chan struct{}),
+		closed:  make(chan struct{}),
+		node:    node{startedAt: time.Now()},
 	}
 	s.memory.forget()
 	go s.commitLoop()

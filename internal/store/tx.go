@@ -79,14 +79,14 @@ func (tx *Tx) finish() error {
 		}
 	}
 	if len(tx.starts) > 0 {
-		tx.AfterCommit(tx.store.config.Queue.Insert(tx.Tx, tx.NewID(), tx.starts))
+		run := tx.store.config.Queue.Insert(tx.Tx, tx.NewID(), tx.starts)
+		tx.AfterCommit(func() { tx.store.runJob = run })
 	}
 	tx.writeClaims()
 	tx.writeDeliveries()
 	tx.writeKeys()
 	tx.writeDestinations()
 	tx.writeTurn()
-	go tx.store.releaseAnswers()
 	if err := tx.Commit(); err != nil {
 		return err
 	}
