@@ -45,9 +45,20 @@ func migrate[Tx any](ctx context.Context, dialect Dialect, pool *sql.DB, driver 
 	if _, err := ours.Up(ctx); err != nil {
 		return err
 	}
-	_, err = rivers.Migrate(ctx, rivermigrate.DirectionUp, nil)
-	return err
+	if _, err := rivers.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+		return err
+	}
+	for _, index := range unusedRiverIndexes {
+		if _, err := pool.ExecContext(ctx, `DROP INDEX IF EXISTS `+index); err != nil {
+			return err
+		}
+	}
+	return nil
 }
+
+// Nothing searches jobs by their JSON or kind, and none is unique. Each index would slow every
+// commit, and vacuum never takes a key out of the first two: each delivery's ID would stay for ever.
+var unusedRiverIndexes = []string{"river_job_args_index", "river_job_metadata_index", "river_job_kind", "river_job_unique_idx"}
 
 func schemaSteps(dialect Dialect) ([]*goose.Migration, error) {
 	names, err := fs.Glob(migrations.Files, "*.sql")
@@ -77,6 +88,9 @@ func inDialect(dialect Dialect, script string) string {
 	if dialect == SQLite {
 		// Only this spelling makes the key the row's own address.
 		script = strings.ReplaceAll(script, "bigint PRIMARY KEY", "INTEGER PRIMARY KEY")
+	} else {
+		// Comparing bytes, as SQLite does, is far quicker in an index than the server's language is.
+		script = regexp.MustCompile(`(?m)^ +\w+ +text\b`).ReplaceAllString(script, `$0 COLLATE "C"`)
 	}
 	return regexp.MustCompile(`(?s)/\* `+string(dialect)+`: (.*?) \*/`).ReplaceAllString(script, "$1")
 }

@@ -125,12 +125,7 @@ func (b *postgresBackend) migrate(ctx context.Context) error {
 	defer pool.Close()
 	plain := stdlib.OpenDBFromPool(pool)
 	defer plain.Close()
-	if err := migrate(ctx, Postgres, plain, riverpgxv5.New(pool)); err != nil {
-		return err
-	}
-	// Nothing searches jobs by their JSON, and vacuum never takes a key out of a GIN index: each delivery's ID would stay for ever.
-	_, err = pool.Exec(ctx, `DROP INDEX IF EXISTS river_job_args_index, river_job_metadata_index`)
-	return err
+	return migrate(ctx, Postgres, plain, riverpgxv5.New(pool))
 }
 
 func (b *postgresBackend) newRiver(config *river.Config, jobs *handover) (riverClient, error) {

@@ -20,7 +20,7 @@ func enqueue(t *testing.T, database *DB, queue *Queue, start Start) {
 	run()
 }
 
-// A crash of the server loses the note that a job was fetched, which is not flushed.
+// A crash of the server loses the note that River fetched a job, which is not flushed.
 func TestAJobFetchedAgainWaitsForItsFirstRun(t *testing.T) {
 	t.Parallel()
 	database := open(t, testenv.Postgres(t))
@@ -45,4 +45,53 @@ func TestAJobFetchedAgainWaitsForItsFirstRun(t *testing.T) {
 	}
 	close(release)
 	<-began
+}
+
+func TestAJobThatNoNodeClaimedIsFetched(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		database := open(t, dsn)
+		queue, err := database.newQueue(slog.New(slog.DiscardHandler), time.Millisecond, 20*time.Millisecond)
+		require.NoError(t, err)
+		unstarted, err := database.NewQueue(slog.New(slog.DiscardHandler), 0)
+		require.NoError(t, err)
+		enqueue(t, database, queue, Start{1, 1})
+		worked := make(chan Start)
+		require.NoError(t, queue.Start(t.Context(), func(_ context.Context, starts []Start) error {
+			worked <- starts[0]
+			return nil
+		}))
+		defer func() { require.NoError(t, queue.Stop(t.Context())) }()
+		require.Equal(t, Start{1, 1}, <-worked)
+		enqueue(t, database, unstarted, Start{2, 1})
+		require.Equal(t, Start{2, 1}, <-worked)
+	})
+}
+
+// The row of a claimed job must be what River's own fetch makes of an unclaimed one.
+func TestAClaimedJobLooksFetched(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		database := open(t, dsn)
+		queue, err := database.NewQueue(slog.New(slog.DiscardHandler), time.Millisecond)
+		require.NoError(t, err)
+		enqueue(t, database, queue, Start{1, 1})
+		began := make(chan struct{})
+		require.NoError(t, queue.Start(t.Context(), func(ctx context.Context, _ []Start) error {
+			began <- struct{}{}
+			<-ctx.Done()
+			return nil
+		}))
+		defer func() { require.NoError(t, queue.Stop(t.Context())) }()
+		<-began
+		enqueue(t, database, queue, Start{2, 1})
+		<-began
+		var jobs, kinds int64
+		write(t, database, func(tx *Tx) {
+			tx.Query(Into(&jobs), `SELECT count(attempted_at) FROM river_job`)
+			tx.Query(Into(&kinds), `SELECT count(*) FROM (
+				SELECT DISTINCT state, attempt, max_attempts, attempted_by, kind, queue, priority, metadata FROM river_job) AS kinds`)
+		})
+		require.Equal(t, []int64{2, 1}, []int64{jobs, kinds})
+	})
 }

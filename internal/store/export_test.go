@@ -8,3 +8,6 @@ const ToHurry = toHurry
 
 // Tracked returns how many deliveries the transaction has read or made.
 func (tx *Tx) Tracked() int { return len(tx.tracked) }
+
+// CalmEnough is after how many transactions the next assumes its turn.
+const CalmEnough = calmEnough
