@@ -143,9 +143,11 @@ const typedRule = `  - {name: r#, source: bench, events: ["type#.*"], when: '.nu
 func manyRules(b *bench) {
 	l := load{count: scaled(30_000)}
 	b.compare("500 rules, told apart by events", l, func() float64 { return b.rate(setup{moreRules: repeat(499, typedRule)}, l) })
-	b.compare("500 rules, told apart only by when", l, func() float64 {
-		return b.rate(setup{moreRules: repeat(499, `  - {name: r#, source: bench, when: '.action == "action#"', to: sink}`)}, l)
-	})
+	for _, when := range []string{`.action == "action#"`, `.action | test("^action#$")`} {
+		b.compare("500 rules, when: "+when, l, func() float64 {
+			return b.rate(setup{moreRules: repeat(499, `  - {name: r#, source: bench, when: '%s', to: sink}`, when)}, l)
+		})
+	}
 }
 
 func manyClaims(b *bench) {

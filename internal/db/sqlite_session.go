@@ -13,8 +13,9 @@ import (
 // A sqliteSession takes no context: the driver would start a goroutine for each
 // statement to watch it, and a stuck disk cannot be interrupted anyway.
 type sqliteSession struct {
-	conn  *sql.Conn
-	ended bool
+	conn         *sql.Conn
+	checkpointer *checkpointer
+	ended        bool
 }
 
 // begin spells out the transaction, since database/sql would start a goroutine for it, and the driver parse its SQL.
@@ -23,7 +24,7 @@ func (b *sqliteBackend) begin(context.Context) (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sqliteSession{conn: conn}
+	s := &sqliteSession{conn: conn, checkpointer: b.checkpointer}
 	if err := s.runOne(&statement{sql: "BEGIN IMMEDIATE"}); err != nil {
 		s.end()
 		return nil, err
@@ -86,6 +87,7 @@ func (s *sqliteSession) commit(statements []statement) error {
 	if err := s.runOne(&statement{sql: "COMMIT"}); err != nil {
 		return unavailableError{err}
 	}
+	s.checkpointer.committed()
 	s.end()
 	return nil
 }

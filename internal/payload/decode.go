@@ -1,24 +1,39 @@
 package payload
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 )
 
 // decode returns the jq value of valid JSON. It works on a copy of just that part, so that keeping an ID does not keep the body.
 func decode(text string) (any, error) {
-	if text[0] != '"' {
+	// A document's depth is known to be within the limit, and a shorter text cannot have too many values.
+	if len(text) > MaxValues && text[0] != '"' {
 		if err := CheckLimits(text); err != nil {
 			return nil, err
 		}
 	}
-	r := valueReader{strings.Clone(text)}
-	return r.value(), nil
+	r := valueReader{rest: strings.Clone(text)}
+	if value := r.value(); r.err == nil {
+		return value, nil
+	}
+	return nil, r.err
 }
 
 // valueReader reads JSON that is known to be valid. That spares it the
 // checking and copying in which encoding/json spends most of its time.
-type valueReader struct{ rest string }
+type valueReader struct {
+	rest string
+	// fields are those of the open objects, which wait here so that each map is made at its full size.
+	fields []decodedField
+	err    error
+}
+
+type decodedField struct {
+	name  string
+	value any
+}
 
 // next skips spaces and separators, and returns the first byte of what follows.
 func (r *valueReader) next() byte {
@@ -37,13 +52,7 @@ func (r *valueReader) take(length int) string {
 func (r *valueReader) value() any {
 	switch r.next() {
 	case '{':
-		object := map[string]any{}
-		for r.take(1); r.next() != '}'; {
-			name := r.text()
-			object[name] = r.value()
-		}
-		r.take(1)
-		return object
+		return r.object()
 	case '[':
 		array := []any{}
 		for r.take(1); r.next() != ']'; {
@@ -64,8 +73,26 @@ func (r *valueReader) value() any {
 	case "true", "false":
 		return word == "true"
 	default:
+		if len(word) > MaxDigits {
+			r.err = cmp.Or(r.err, CheckLimits(word))
+		}
 		return json.Number(word)
 	}
+}
+
+func (r *valueReader) object() map[string]any {
+	first := len(r.fields)
+	for r.take(1); r.next() != '}'; {
+		field := decodedField{r.text(), r.value()}
+		r.fields = append(r.fields, field)
+	}
+	r.take(1)
+	object := make(map[string]any, len(r.fields)-first)
+	for _, field := range r.fields[first:] {
+		object[field.name] = field.value
+	}
+	r.fields = r.fields[:first]
+	return object
 }
 
 func (r *valueReader) text() string {
@@ -78,7 +105,10 @@ func (r *valueReader) text() string {
 			end++
 		}
 	}
-	var text string
-	_ = json.Unmarshal([]byte(r.take(end+1)), &text) // The document is valid.
+	return readEscaped(r.take(end + 1))
+}
+
+func readEscaped(quoted string) (text string) {
+	_ = json.Unmarshal([]byte(quoted), &text) // The document is valid.
 	return text
 }

@@ -162,9 +162,7 @@ func unquote(quoted gjson.Result) string {
 	if len(quoted.Str)+len(`""`) == len(quoted.Raw) || !strings.Contains(quoted.Raw, `\u`) {
 		return quoted.Str
 	}
-	var text string
-	_ = json.Unmarshal([]byte(quoted.Raw), &text) // The document is valid.
-	return text
+	return readEscaped(quoted.Raw)
 }
 
 // view reads text without a copy. Nothing writes to a body once it has arrived.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"math"
 	"time"
 
@@ -73,10 +74,10 @@ type outcome struct {
 	order  *webhook.Order
 }
 
-func (p *planner) deliveries(ctx context.Context, rules []*Rule, in *transform.Input, event *webhook.Event) []webhook.Planned {
+func (p *planner) deliveries(ctx context.Context, rules iter.Seq[*Rule], in *transform.Input, event *webhook.Event) []webhook.Planned {
 	in.Budget = p.time
 	var planned []webhook.Planned
-	for _, rule := range rules {
+	for rule := range rules {
 		result, matched, err := p.apply(ctx, rule, in, event)
 		if !matched {
 			continue

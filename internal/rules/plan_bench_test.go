@@ -46,17 +46,28 @@ func BenchmarkPlanSmallEvent(b *testing.B) {
 		}
 		benchmarkPlan(b, name, planSet(b, githubSource, rules...), req)
 	}
+	for name, pattern := range map[string]string{
+		"500 equalities": `.action == "other%d"`, "500 prefixes": `.action | startswith("other%d")`, "500 patterns": `.action | test("^other%d")`,
+	} {
+		rules := []string{"to: a"}
+		for i := range 499 {
+			rules = append(rules, fmt.Sprintf("to: a, when: '"+pattern+"'", i))
+		}
+		benchmarkPlan(b, name, planSet(b, githubSource, rules...), req)
+	}
 }
 
 func BenchmarkPlanGitHubPayload(b *testing.B) {
 	plain := planSet(b, githubSource)
 	shaped := planSet(b, githubSource, `to: a, when: '.sender.type != "Robot" and .repository.private != 1',
 		transform: '{action, type: $event.type, by: .sender.login, repo: .repository.full_name, url: (.issue // .pull_request).html_url}'`)
+	whole := planSet(b, githubSource, `to: a, transform: 'del(.sender)'`)
 	for _, name := range []string{"installation.created", "push", "issues.opened", "pull_request_review.submitted"} {
 		body, err := os.ReadFile(filepath.Join(testenv.Shared(b), "payloads", "github", name+".json"))
 		require.NoError(b, err)
 		benchmarkPlan(b, name+"/plain", plain, fromGitHub(string(body)))
 		benchmarkPlan(b, name+"/shaped", shaped, fromGitHub(string(body)))
+		benchmarkPlan(b, name+"/whole", whole, fromGitHub(string(body)))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -124,9 +125,9 @@ func TestEventPatterns(t *testing.T) {
 	} {
 		source := &Source{Name: "in", TypeParents: c.parents}
 		set := NewSet([]*Source{source}, nil, []*Rule{{Sources: []string{"in"}, Events: []string{c.pattern}}})
-		assert.Equal(t, c.want, len(set.candidates(source, c.eventType)) == 1, "%+v", c)
+		assert.Equal(t, c.want, len(slices.Collect(set.candidates(source, c.eventType))) == 1, "%+v", c)
 		assert.Equal(t, c.want, takes([]string{c.pattern}, c.eventType, c.parents), "%+v", c)
-		assert.Empty(t, set.candidates(newsSource, c.eventType))
+		assert.Empty(t, slices.Collect(set.candidates(newsSource, c.eventType)))
 	}
 }
 

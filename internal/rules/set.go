@@ -4,6 +4,7 @@ package rules
 
 import (
 	"crypto/sha256"
+	"iter"
 	"slices"
 	"strings"
 
@@ -108,20 +109,26 @@ func (x ruleIndex) add(position int, patterns []string) {
 		} else if strings.Contains(key, "*") {
 			key = parentType(key)
 		}
-		x[key] = append(x[key], position)
+		if known := x[key]; len(known) == 0 || known[len(known)-1] != position {
+			x[key] = append(known, position)
+		}
 	}
 }
 
 // candidates returns the rules that take a type from source, in order.
-func (s *Set) candidates(source *Source, eventType string) (rules []*Rule) {
+func (s *Set) candidates(source *Source, eventType string) iter.Seq[*Rule] {
 	index := s.bySource[source.Name]
-	positions := slices.Concat(index[eventType], index[parentType(eventType)], index["*"])
-	slices.Sort(positions)
-	rules = make([]*Rule, 0, len(positions))
-	for _, position := range slices.Compact(positions) {
-		if rule := s.Rules[position]; takes(rule.Events, eventType, source.TypeParents) {
-			rules = append(rules, rule)
+	positions := index["*"]
+	if exact, family := index[eventType], index[parentType(eventType)]; len(exact)+len(family) > 0 {
+		positions = slices.Concat(exact, family, positions)
+		slices.Sort(positions)
+		positions = slices.Compact(positions)
+	}
+	return func(yield func(*Rule) bool) {
+		for _, position := range positions {
+			if rule := s.Rules[position]; takes(rule.Events, eventType, source.TypeParents) && !yield(rule) {
+				return
+			}
 		}
 	}
-	return rules
 }

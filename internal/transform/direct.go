@@ -2,7 +2,9 @@ package transform
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
+	"time"
 
 	"github.com/itchyny/gojq"
 )
@@ -20,7 +22,20 @@ func unknown(*Input) (any, bool) { return nil, false }
 
 func constant(value any) direct { return func(*Input) (any, bool) { return value, true } }
 
-func isTrue(value any) bool { return value != nil && value != false && value != noOutput{} }
+func isEmpty(value any) bool {
+	_, empty := value.(noOutput)
+	return empty
+}
+
+func isTrue(value any) bool {
+	switch value := value.(type) {
+	case nil, noOutput:
+		return false
+	case bool:
+		return value
+	}
+	return true
+}
 
 func directOf(query *gojq.Query) direct {
 	switch {
@@ -97,10 +112,10 @@ func alternative(left, right direct) direct {
 func logical(decisive bool, left, right direct) direct {
 	return func(in *Input) (any, bool) {
 		value, known := left(in)
-		if known && value != (noOutput{}) && isTrue(value) != decisive {
+		if known && !isEmpty(value) && isTrue(value) != decisive {
 			value, known = right(in)
 		}
-		if value == (noOutput{}) {
+		if isEmpty(value) {
 			return value, known
 		}
 		return isTrue(value), known
@@ -114,7 +129,7 @@ func binary(left, right direct, combine func(a, b any) (any, bool)) direct {
 			return nil, false
 		}
 		b, known := right(in)
-		if !known || a == (noOutput{}) || b == (noOutput{}) {
+		if !known || isEmpty(a) || isEmpty(b) {
 			return noOutput{}, known
 		}
 		return combine(a, b)
@@ -128,45 +143,67 @@ func joinTexts(a, b any) (any, bool) {
 }
 
 func directPipe(input direct, query *gojq.Query) direct {
-	filter := filterOf(query)
-	if filter == nil {
+	term := query.Term
+	if term == nil || term.Func == nil || len(term.SuffixList)+len(query.FuncDefs) > 0 {
 		return unknown
 	}
+	switch signature(term.Func.Name, len(term.Func.Args)) {
+	case "not/0":
+		return filtered(input, func(value any) (any, bool) { return !isTrue(value), true })
+	case "strings/0":
+		return filtered(input, keepText)
+	case "startswith/1":
+		return textTest(input, term.Func, strings.HasPrefix)
+	case "endswith/1":
+		return textTest(input, term.Func, strings.HasSuffix)
+	case "contains/1":
+		return textTest(input, term.Func, strings.Contains)
+	case "test/1":
+		text, _ := literal(term.Func.Args[0])
+		if pattern, err := regexp.Compile(text); err == nil && len(text) <= longestDirectPattern {
+			return charged(textTest(input, term.Func, func(text, _ string) bool { return pattern.MatchString(text) }))
+		}
+	}
+	return unknown
+}
+
+func filtered(input direct, filter func(any) (any, bool)) direct {
 	return func(in *Input) (any, bool) {
 		value, known := input(in)
-		if !known || value == (noOutput{}) {
+		if !known || isEmpty(value) {
 			return value, known
 		}
 		return filter(value)
 	}
 }
 
-var textTests = map[string]func(text, part string) bool{
-	"startswith/1": strings.HasPrefix, "endswith/1": strings.HasSuffix, "contains/1": strings.Contains,
+func keepText(value any) (any, bool) {
+	if _, isText := value.(string); !isText {
+		return noOutput{}, true
+	}
+	return value, true
 }
 
-func filterOf(query *gojq.Query) func(any) (any, bool) {
-	term := query.Term
-	if term == nil || term.Func == nil || len(term.SuffixList)+len(query.FuncDefs) > 0 {
-		return nil
+func textTest(input direct, call *gojq.Func, test func(text, argument string) bool) direct {
+	argument, isLiteral := literal(call.Args[0])
+	if !isLiteral {
+		return unknown
 	}
-	switch called := signature(term.Func.Name, len(term.Func.Args)); {
-	case called == "not/0":
-		return func(value any) (any, bool) { return !isTrue(value), true }
-	case called == "strings/0":
-		return func(value any) (any, bool) {
-			if _, isText := value.(string); !isText {
-				return noOutput{}, true
-			}
-			return value, true
+	return filtered(input, func(value any) (any, bool) {
+		text, isText := value.(string)
+		return test(text, argument), isText
+	})
+}
+
+// charged is for the steps whose time can add up, over many rules and events, to a request's whole budget.
+func charged(step direct) direct {
+	return func(in *Input) (any, bool) {
+		if in.Budget == nil {
+			return step(in)
 		}
-	case textTests[called] != nil:
-		part, isLiteral := literal(term.Func.Args[0])
-		test := textTests[called]
-		return func(value any) (any, bool) {
-			text, isText := value.(string)
-			return test(text, part), isText && isLiteral
-		}
+		began, left := time.Now(), in.Budget.Left
+		output, known := step(in)
+		in.Budget.Left = left - min(time.Since(began), longestCharge)
+		return output, known
 	}
-	return nil
 }

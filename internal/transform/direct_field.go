@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
+	"unique"
 
 	"github.com/itchyny/gojq"
 
@@ -13,16 +13,17 @@ import (
 
 // No meter watches a direct, so it takes only values that are quick to join and compare.
 const (
-	longestDirectText   = 1024
-	longestDirectNumber = 32
+	longestDirectText    = 1024
+	longestDirectNumber  = 32
+	longestDirectPattern = 60
 )
 
 // plainField is like `.a.b` or `$event.headers["a"]`.
 type plainField struct {
 	ofEvent bool
 	names   []string
-	// key is the same for every spelling of the field, and empty if its value may change.
-	key       string
+	// key is the same for every spelling of the field, and zero if its value may change.
+	key       unique.Handle[string]
 	selection *selection
 }
 
@@ -55,7 +56,7 @@ func fieldOf(term *gojq.Term) *plainField {
 	}
 	// An event gets its ID and its type between runs.
 	if !f.ofEvent || f.names[0] != "id" && f.names[0] != "type" {
-		f.key = fmt.Sprintf("%t %q", f.ofEvent, f.names)
+		f.key = unique.Make(fmt.Sprintf("%t %q", f.ofEvent, f.names))
 	}
 	return f
 }
@@ -68,7 +69,7 @@ type readFields struct {
 }
 
 type readField struct {
-	key   string
+	key   unique.Handle[string]
 	value any
 	known bool
 }
@@ -78,16 +79,14 @@ func (f *plainField) read(in *Input) (any, bool) {
 	if recent.of != in.Payload {
 		*recent = readFields{of: in.Payload}
 	}
-	if f.key != "" {
+	if f.key != (unique.Handle[string]{}) {
 		for i := range recent.fields {
 			if earlier := &recent.fields[i]; earlier.key == f.key {
 				return earlier.value, earlier.known
 			}
 		}
 	}
-	began := time.Now()
-	value, known := f.find(in)
-	in.Budget.charge(min(time.Since(began), longestCharge))
+	value, known := charged(f.find)(in)
 	recent.fields[recent.count%len(recent.fields)] = readField{f.key, value, known}
 	recent.count++
 	return value, known

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -20,6 +21,7 @@ var (
 	directForms = []string{
 		`A // B`, `A and B`, `A or B`, `A + B`, `A == B`, `A != B`, `A < B`, `A <= B`, `A > B`, `A >= B`, `A, B`, `A | B`, `A?`,
 		`A | strings`, `A | not`, `A | startswith("x")`, `A | endswith("y")`, `A | contains("y")`, `A | startswith(B)`,
+		`A | test("^(?<first>x)y?$")`, `A | test("(")`, `A | test(B)`,
 		`A as $event | B`, `def strings: 1; A | strings`, `A | def not: "own"; not`,
 	}
 	directBodies = []string{
@@ -95,5 +97,18 @@ func TestADirectSeesTheTypeOnceItIsSet(t *testing.T) {
 		in.Event = func(*payload.Selection) any { return map[string]any{"type": name} }
 		output, _ := program.direct(in)
 		require.Equal(t, name, output)
+	}
+}
+
+func TestADirectSpendsTheBudget(t *testing.T) {
+	t.Parallel()
+	program, err := Compile(`.a | test("^x")`)
+	require.NoError(t, err)
+	in := directInput(directBodies[0])
+	in.Budget = &Budget{Left: time.Microsecond}
+	for runs := 0; !in.Budget.Spent(); runs++ {
+		_, known := program.direct(in)
+		require.True(t, known)
+		require.Less(t, runs, 1_000_000)
 	}
 }

@@ -137,7 +137,7 @@ func (in *Input) event(part *payload.Selection) any {
 // the error is that of ctx.
 func (p *Program) Each(ctx context.Context, in *Input, visit func(output any) error) (err error) {
 	if output, known := p.direct(in); known {
-		if output == (noOutput{}) {
+		if isEmpty(output) {
 			return nil
 		}
 		return visit(output)

@@ -90,9 +90,19 @@ func fit(value any, room *int, depth int) error {
 	return nil
 }
 
+var spelledAsItIs = func() (table [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
+
 func quotedSize(text string) int {
-	size := len(text) + len(`""`)
-	for _, r := range text {
+	size, plain := len(text)+len(`""`), 0
+	for plain < len(text) && spelledAsItIs[text[plain]] {
+		plain++
+	}
+	for _, r := range text[plain:] {
 		switch {
 		case r == '"' || r == '\\' || r == '\n' || r == '\r' || r == '\t':
 			size++
