@@ -37,7 +37,8 @@ func largeHistory(b *bench) {
 		for _, command := range []string{
 			"status", "show " + stored.tag + "-1", "requests", "events", "deliveries",
 			"requests --source side", "requests --status rejected", "requests --type none", "requests --rule side",
-			"events --source side", "events --type none", "events --type issues.*", "events --status failed", "events --until 1s",
+			"events --source side", "events --type none", "events --type issues.*", "events --type none.*",
+			"events --status duplicate", "events --status unmatched", "deliveries --type none.*", "events --status failed", "events --until 1s",
 			"deliveries --status failed", "deliveries --status pending", "deliveries --rule side", "deliveries --destination side",
 			"deliveries --source side", "deliveries --type none", "deliveries --destination sink --status failed",
 			"deliveries --source bench --rule side",

@@ -18,7 +18,7 @@ var (
 	databases   = flag.String("db", "sqlite,postgres", "databases to run on; PostgreSQL is the server in RELAY_TEST_POSTGRES")
 	runs        = flag.Int("runs", 3, "how many runs a median is taken of")
 	scale       = flag.Float64("scale", 1, "factor on every count of events")
-	other       = flag.String("url", "", "time another relay instead, which takes GitHub's webhooks at this loopback URL and sends them to -sink")
+	other       = flag.String("url", "", "compare with another relay instead, which takes GitHub's webhooks at this loopback URL and sends them to -sink")
 	sinkAddress = flag.String("sink", "127.0.0.1:0", "loopback address of the services")
 	payloads    = flag.String("payloads", "../shared/payloads/github", "folder of real payloads")
 )
@@ -48,8 +48,7 @@ func main() {
 	wanted := regexp.MustCompile("^(" + *only + ")$")
 	sink := startSink()
 	if *other != "" {
-		otherRelay(&bench{"other", "", sink})
-		return
+		scenarios = []scenario{{"other", otherRelay}}
 	}
 	for _, s := range scenarios {
 		for database := range strings.SplitSeq(*databases, ",") {

@@ -8,22 +8,31 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// otherRelay gives a relay that is already running the loads of the scenarios "relay" and "latency", with fewer events.
+// otherRelay compares ours with a relay that is already running, on the loads of the scenarios "relay" and
+// "latency". The two take turns, since a shared machine's speed can change by half within a minute.
 func otherRelay(b *bench) {
 	requireLoopback(must(url.Parse(*other)).Host)
 	for _, size := range []int{1024, 8192} {
-		l := load{count: scaled(10_000), items: fillers(size)}
+		l := load{count: scaled(5000), items: fillers(size)}
 		m := medians(func() []float64 {
-			yardstick, rate := b.yardstick(l, scaled(100_000)), b.sink.relayAll(l.to(*other)).perSecond
-			return []float64{rate, 100 * rate / yardstick}
+			yardstick, theirs := b.yardstick(l, scaled(100_000)), b.sink.relayAll(l.to(*other)).perSecond
+			ours := b.rate(setup{}, load{count: scaled(30_000), items: l.items})
+			return []float64{theirs, 100 * theirs / yardstick, ours / theirs}
 		})
-		b.report(humanize.IBytes(uint64(size)), "%.0f/s, %.1f%% of the yardstick", m[0], m[1])
+		b.report(humanize.IBytes(uint64(size)), "%.0f/s, %.1f%% of the yardstick; ours is %.1f times as fast", m[0], m[1], m[2])
 	}
+	const turns = 10
+	l := load{count: scaled(100), rate: 100, senders: 4}
 	m := medians(func() []float64 {
-		relayed := b.sink.relayAll(load{count: scaled(1000), rate: 100}.to(*other))
-		return []float64{relayed.p50, relayed.p99}
+		var theirs, ours []float64
+		b.serve(b.rules(setup{}), func(r *relay) {
+			for range turns {
+				theirs, ours = append(theirs, b.sink.relayAll(l.to(*other)).p50), append(ours, b.sink.relayAll(l.to(r.hook)).p50)
+			}
+		})
+		return []float64{quantile(theirs, .5), quantile(ours, .5), quantile(ours, .5) / quantile(theirs, .5)}
 	})
-	b.report("end to end at 100/s", "median %.2f ms, p99 %.2f ms", m[0], m[1])
+	b.report("end to end at 100/s", "median %.2f ms; ours is %.2f ms, %.2f of it", m[0], m[1], m[2])
 }
 
 func requireLoopback(address string) {

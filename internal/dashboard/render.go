@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"relay/internal/admin"
@@ -27,7 +28,8 @@ type view struct {
 	Failed int64
 }
 
-var templates = parseTemplates()
+// Parsing takes as long as all the rest of a command's start, so it waits for the first page.
+var templates = sync.OnceValue(parseTemplates)
 
 func parseTemplates() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html"))
@@ -96,7 +98,7 @@ func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
 
 func (d *dashboard) render(w http.ResponseWriter, status int, v view) {
 	var page bytes.Buffer
-	if err := templates[v.Template].ExecuteTemplate(&page, "layout", v); err != nil {
+	if err := templates()[v.Template].ExecuteTemplate(&page, "layout", v); err != nil {
 		d.Logger.Error("a page failed", "template", v.Template, "error", err)
 		http.Error(w, "this page cannot be shown: see the relay's log", http.StatusInternalServerError)
 		return

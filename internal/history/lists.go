@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"relay/internal/webhook"
 )
@@ -52,10 +53,13 @@ var requestList = &list{
 
 const carriers = "SELECT request FROM events WHERE id IN (%[1]s) UNION SELECT request FROM duplicates WHERE event IN (%[1]s)"
 
+// repeatedEvents stands for a table of the events that came again.
+const repeatedEvents = "(SELECT event AS id FROM duplicates)"
+
 var eventList = &list{
 	table: "events", statuses: append([]string{string(webhook.Duplicate), unmatched}, DeliveryStatuses...),
 	conditions: func(f Filter) []string { return eventConditions("t", f) },
-	reach:      map[string]string{"deliveries": "SELECT event FROM deliveries WHERE id IN (%s)"},
+	reach:      map[string]string{"deliveries": "SELECT event FROM deliveries WHERE id IN (%s)", "events": "%s", repeatedEvents: "%s"},
 }
 
 var deliveryList = &list{
@@ -136,7 +140,12 @@ type index struct {
 	column string
 	// partial is the index's predicate, spelled as the schema has it.
 	partial string
+	// ranged says that partial is a range of the column instead, so that the entries are not in order of ID.
+	ranged bool
 }
+
+// walks reports whether a scan of l can follow the index, as opposed to reading all of a short one.
+func (i index) walks(l *list) bool { return i.table == l.table && !i.ranged }
 
 func byID(table string) index { return index{table: table, partial: "1 = 1"} }
 
@@ -145,7 +154,7 @@ func (l *list) indexes(f Filter) []index {
 	var found []index
 	add := func(applies bool, table, column, partial string) {
 		if applies {
-			found = append(found, index{table, column, partial})
+			found = append(found, index{table: table, column: column, partial: partial})
 		}
 	}
 	ofRequest, sourceTable := l.table == "requests", "events"
@@ -155,10 +164,24 @@ func (l *list) indexes(f Filter) []index {
 	add(ofRequest && f.Status != "" && f.Status != string(webhook.Accepted), "requests", "status", "t.status <> 'accepted'")
 	add(slices.Contains(DeliveryStatuses, f.Status) && f.Status != string(webhook.Delivered), "deliveries", "status", "t.status <> 'delivered'")
 	add(f.Type != "" && !strings.HasSuffix(f.Type, "*"), "events", "type", "1 = 1")
+	if _, beyond := f.typeRange(); beyond != "" {
+		found = append(found, index{table: "events", column: "type", partial: "t.type >= :prefix AND t.type < :beyond", ranged: true})
+	}
+	add(l.table == "events" && f.Status == string(webhook.Duplicate), repeatedEvents, "", "1 = 1")
 	add(f.Rule != "", "deliveries", "rule", "1 = 1")
 	add(f.Destination != "", "deliveries", "destination", "1 = 1")
 	add(f.Source != "", sourceTable, "source", "1 = 1")
 	return found
+}
+
+// typeRange returns the first text that a type ending in * stands for, and the first after them all, or "" if there is none.
+func (f Filter) typeRange() (prefix, beyond string) {
+	prefix, open := strings.CutSuffix(f.Type, "*")
+	last, size := utf8.DecodeLastRuneInString(prefix)
+	if !open || last == utf8.RuneError || !utf8.ValidRune(last+1) {
+		return "", ""
+	}
+	return prefix, prefix[:len(prefix)-size] + string(last+1)
 }
 
 // entries is the FROM clause, and the rest, of a query for all of the index's entries.
@@ -171,9 +194,11 @@ func (i index) walk(oldest bool) string {
 
 func (i index) clauses(bounds string, oldest bool) string {
 	where, order := i.partial+bounds, "t.id"+direction(oldest)
-	if i.column != "" {
+	if i.column != "" && !i.ranged {
 		// With "=", PostgreSQL would drop the column from the order, and might then filter the primary key instead.
 		where += fmt.Sprintf(" AND t.%s IN (:%[1]s, :%[1]s)", i.column)
+	}
+	if i.column != "" {
 		order = "t." + i.column + direction(oldest) + ", " + order
 	}
 	return fmt.Sprintf("FROM %s t WHERE %s ORDER BY %s", i.table, where, order)

@@ -82,7 +82,7 @@ func drawFilter(random *rand.Rand, l *list, rows int) Filter {
 		return values[random.IntN(len(values))]
 	}
 	f := Filter{
-		Source: draw("a", "b", "rare"), Type: draw("order.paid", "user.made", "Order.rare", "order.*", "none"),
+		Source: draw("a", "b", "rare"), Type: draw("order.paid", "user.made", "Order.rare", "order.*", "Order.*", "none"),
 		Rule: draw("even", "odd", "late"), Destination: draw("main", "old", "other"), Status: draw(l.statuses...),
 	}
 	if draw("since") != "" {

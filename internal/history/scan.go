@@ -26,7 +26,7 @@ type scan struct {
 	oldest bool
 	// The rows left to look at lie strictly between after and before.
 	after, before webhook.ID
-	// index is on the list's own table, or holds at most a stride of entries.
+	// index walks the list, or holds at most a stride of entries.
 	index index
 	// shortcut, if set, takes the scan's next steps.
 	shortcut *shortcut
@@ -41,7 +41,7 @@ func newScan(db *sql.DB, list *list, filter Filter, oldest bool) *scan {
 		s.before = webhook.IDAt(filter.Until)
 	}
 	for _, index := range list.indexes(filter) {
-		if index.table == list.table {
+		if index.walks(list) {
 			s.index = index
 			break
 		}
@@ -79,7 +79,7 @@ func (s *scan) step(ctx context.Context, size int) (stretch, error) {
 	switch {
 	case s.shortcut != nil:
 		return s.takeShortcut(ctx, size)
-	case s.index.table != s.list.table:
+	case !s.index.walks(s.list):
 		return s.test(ctx, s.among(s.list.reachedFrom(s.index.table, s.index.entries(s.oldest)+" LIMIT "+strconv.Itoa(2*stride))), size)
 	}
 	return s.test(ctx, s.index.walk(s.oldest), size)
@@ -122,7 +122,7 @@ func (s *scan) chooseIndex(ctx context.Context) error {
 	}
 	furthest := s.position()
 	for _, index := range candidates {
-		own, from := index.table == s.list.table, index.entries(s.oldest)
+		own, from := index.walks(s.list), index.entries(s.oldest)
 		if own {
 			from = index.walk(s.oldest)
 		}
@@ -136,7 +136,7 @@ func (s *scan) chooseIndex(ctx context.Context) error {
 			return fmt.Errorf("search %s: %w", index.table, err)
 		case own && end > furthest == s.oldest:
 			s.index, s.shortcut, furthest = index, nil, end
-		case !own && !s.oldest && end+s.list.lag < furthest:
+		case !own && !index.ranged && !s.oldest && end+s.list.lag < furthest:
 			cut, err := s.newShortcut(ctx, index, end)
 			if err != nil {
 				return err
@@ -157,6 +157,7 @@ func (s *scan) bind(text string) (string, []any) {
 		":after": int64(s.after), ":before": int64(s.before), ":source": s.filter.Source, ":rule": s.filter.Rule,
 		":destination": s.filter.Destination, ":status": s.filter.Status, ":type": s.filter.Type,
 	}
+	values[":prefix"], values[":beyond"] = s.filter.typeRange()
 	var names []string
 	var args []any
 	text = placeholder.ReplaceAllStringFunc(text, func(name string) string {

@@ -54,3 +54,19 @@ func TestAQuietSourceIsFoundBelowABusyOne(t *testing.T) {
 		require.Len(t, deliveries.Items, bySource.Limit)
 	})
 }
+
+func TestRareTypesAndDuplicatesAreFoundByIndex(t *testing.T) {
+	each(t, seedRules, func(t *testing.T, f *fixture) {
+		f.seed(6*stride, f.post("a", `{"id":1}`))
+		f.patience = 0
+		w := readWorld(f)
+		eventID := func(e Event) string { return e.ID }
+		// With no patience a page takes two steps, which without an index would cover a sixth of the rows.
+		for _, filter := range []Filter{{Type: "Order.*"}, {Status: "duplicate"}} {
+			page, err := f.Events(t.Context(), Query{Filter: filter, Limit: MaxLimit})
+			require.NoError(t, err)
+			require.NotEmpty(t, page.Items)
+			require.Equal(t, picked(w.events, eventList, filter, eventID, w.hasEvent), picked(page.Items, eventList, Filter{}, eventID, w.hasEvent))
+		}
+	})
+}
