@@ -44,7 +44,7 @@ CREATE INDEX events_by_request ON events (request);
 CREATE INDEX events_by_source ON events (source, id);
 CREATE INDEX events_by_type ON events (type, id);
 
--- The primary key decides what is a duplicate. It also finds an event by the provider's ID.
+-- The primary key tells what is a duplicate, and refuses a second claim. It also finds an event by the provider's ID.
 CREATE TABLE claims (
     hash       bytea NOT NULL, -- of the event ID
     source     text NOT NULL,

@@ -90,7 +90,7 @@ func inDialect(dialect Dialect, script string) string {
 		script = strings.ReplaceAll(script, "bigint PRIMARY KEY", "INTEGER PRIMARY KEY")
 	} else {
 		// Comparing bytes, as SQLite does, is far quicker in an index than the server's language is.
-		script = regexp.MustCompile(`(?m)^ +\w+ +text\b`).ReplaceAllString(script, `$0 COLLATE "C"`)
+		script = regexp.MustCompile(`(?m)(^ +|ADD COLUMN )\w+ +text\b`).ReplaceAllString(script, `$0 COLLATE "C"`)
 	}
 	return regexp.MustCompile(`(?s)/\* `+string(dialect)+`: (.*?) \*/`).ReplaceAllString(script, "$1")
 }

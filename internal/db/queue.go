@@ -45,7 +45,7 @@ type Queue struct {
 	node     string
 	handover *handover
 	worker   *worker
-	// strays are this node's running jobs that no worker has, and since when.
+	// strays are this node's running jobs that no worker has, and since when. They belong to the writer.
 	strays map[int64]time.Time
 }
 
@@ -54,9 +54,9 @@ func (db *DB) NewQueue(logger *slog.Logger, grace time.Duration) (*Queue, error)
 	return db.newQueue(logger, grace, time.Second)
 }
 
-// The poll finds the jobs that another node has left behind.
+// The poll finds the jobs that no node claimed.
 func (db *DB) newQueue(logger *slog.Logger, grace, poll time.Duration) (*Queue, error) {
-	q := &Queue{dialect: db.Dialect, node: db.Node, handover: newHandover(poll), worker: &worker{logger: logger}}
+	q := &Queue{dialect: db.Dialect, node: db.Node, handover: newHandover(poll), worker: &worker{logger: logger}, strays: map[int64]time.Time{}}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, q.worker)
 	var err error
@@ -114,16 +114,21 @@ func (q *Queue) Insert(tx *Tx, id webhook.ID, starts []Start) (run func()) {
 	}
 	tx.execGated(jobInserts[q.dialect].claimed, int64(id), job{}.Kind(), string(args), q.node)
 	now := time.Now()
+	// If the commit's answer is lost, run is never called, and the next Reap need not wait.
+	q.strays[int64(id)] = now.Add(-strayPatience)
 	row := &rivertype.JobRow{
 		ID: int64(id), Kind: job{}.Kind(), EncodedArgs: args, MaxAttempts: 1,
 		State: rivertype.JobStateRunning, Attempt: 1, AttemptedAt: &now, AttemptedBy: []string{q.node},
 		Queue: river.QueueDefault, Priority: river.PriorityDefault, Metadata: []byte("{}"), CreatedAt: now, ScheduledAt: now,
 	}
-	return func() { q.handover.put(row) }
+	return func() {
+		delete(q.strays, row.ID)
+		q.handover.put(row)
+	}
 }
 
 // strayPatience is how long a job may be running on this node with no worker,
-// as it is just after a fetch. For longer, the answer to that fetch was lost.
+// as it is just before and after its run. For longer, the answer to its fetch was lost, or River is full.
 const strayPatience = 3 * time.Second
 
 // Reap deletes the jobs that have ended or that nobody is running, and returns
@@ -155,9 +160,11 @@ func (q *Queue) Reap(tx *Tx, liveNodes []string) ([]Start, error) {
 		return nil
 	}, `SELECT id, state = 'running', coalesce(`+owner+`, '') FROM river_job
 		WHERE state IN ('running', 'discarded', 'cancelled', 'retryable')`)
-	err := tx.Flush()
-	if q.strays = strays; err != nil || len(abandoned) == 0 {
+	if err := tx.Flush(); err != nil {
 		return nil, err
+	}
+	if q.strays = strays; len(abandoned) == 0 {
+		return nil, nil
 	}
 
 	var starts []Start
@@ -171,7 +178,7 @@ func (q *Queue) Reap(tx *Tx, liveNodes []string) ([]Start, error) {
 		starts = append(starts, reaped.Starts...)
 		return err
 	}, `DELETE FROM river_job WHERE id = ANY($1) RETURNING `+args, abandoned)
-	err = tx.Flush()
+	err := tx.Flush()
 	return starts, err
 }
 
@@ -199,7 +206,7 @@ func (w *worker) Work(ctx context.Context, fetched *river.Job[job]) (err error) 
 	return nil
 }
 
-// claim waits for an earlier run of a job, which is fetched again if a crash of the
+// claim waits for an earlier run of a job. One that was inserted unclaimed is fetched again if a crash of the
 // database loses the note of its fetch. Two runs at once would send a delivery
 // twice, and one of them might land after the next delivery of its order key.
 func (w *worker) claim(id int64) (release func()) {

@@ -95,3 +95,33 @@ func TestAClaimedJobLooksFetched(t *testing.T) {
 		require.Equal(t, []int64{2, 1}, []int64{jobs, kinds})
 	})
 }
+
+func TestAJobWhoseCommitWentUnansweredIsReapedAtOnce(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		database := open(t, dsn)
+		queue, err := database.NewQueue(slog.New(slog.DiscardHandler), time.Millisecond)
+		require.NoError(t, err)
+		require.NoError(t, queue.Start(t.Context(), func(ctx context.Context, _ []Start) error {
+			<-ctx.Done()
+			return nil
+		}))
+		defer func() { require.NoError(t, queue.Stop(t.Context())) }()
+		enqueue(t, database, queue, Start{1, 1})
+		write(t, database, func(tx *Tx) { queue.Insert(tx, 2, []Start{{2, 1}}) })
+		write(t, database, func(tx *Tx) {
+			reaped, err := queue.Reap(tx, []string{database.Node})
+			require.NoError(t, err)
+			require.Equal(t, []Start{{2, 1}}, reaped)
+		})
+	})
+}
+
+func TestRiverHasNoMigrationThatIsUnread(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, dsn string) {
+		var version int64
+		require.NoError(t, Each(t.Context(), open(t, dsn).Read, Into(&version), `SELECT max(version) FROM river_migration`))
+		require.EqualValues(t, 8, version, "check that River's new migrations work without unusedRiverIndexes, then raise this")
+	})
+}

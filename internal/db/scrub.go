@@ -132,8 +132,6 @@ func gapOf(page []byte) []byte {
 
 // emptyLog copies the write-ahead log, which holds earlier versions of pages, into the file and truncates it.
 func (b *sqliteBackend) emptyLog(ctx context.Context) error {
-	b.checkpointer.busy.Lock()
-	defer b.checkpointer.busy.Unlock()
 	conn, err := b.write.Conn(ctx)
 	if err != nil {
 		return err

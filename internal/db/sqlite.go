@@ -15,22 +15,22 @@ import (
 	"modernc.org/sqlite"
 )
 
+// The writer makes the checkpoints, though commits wait for them. One made beside it would
+// count pages as copied before they are flushed, and lose them if that flush failed.
 const (
 	sqliteWriteOptions = "_txlock=immediate&_pragma=busy_timeout(4000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)" +
 		"&_pragma=cache_size(-8192)&_pragma=wal_autocheckpoint(8192)&_pragma=journal_size_limit(67108864)&_pragma=temp_store(MEMORY)" +
 		"&_pragma=secure_delete(1)" // so that no old copy of a row outlasts its erasure
-	sqliteReadOptions       = "mode=ro&_pragma=busy_timeout(4000)&_pragma=cache_size(-1024)"
-	sqliteCheckpointOptions = "_pragma=busy_timeout(4000)&_pragma=synchronous(FULL)"
-	readConnections         = 8
+	sqliteReadOptions = "mode=ro&_pragma=busy_timeout(4000)&_pragma=cache_size(-1024)"
+	readConnections   = 8
 )
 
 var errInUse = errors.New("another relay is using")
 
 type sqliteBackend struct {
 	// write has one connection, which River shares.
-	write        *sql.DB
-	checkpointer *checkpointer
-	lock         *flock.Flock
+	write *sql.DB
+	lock  *flock.Flock
 }
 
 func openSQLite(name string) (backend, *sql.DB, error) {
@@ -50,11 +50,7 @@ func openSQLite(name string) (backend, *sql.DB, error) {
 	if err := errors.Join(writeErr, readErr); err != nil {
 		return nil, nil, errors.Join(err, lock.Close())
 	}
-	checkpointer, err := startCheckpointer(path)
-	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("open the database: %w", err), lock.Close())
-	}
-	return &sqliteBackend{write: write, checkpointer: checkpointer, lock: lock}, read, nil
+	return &sqliteBackend{write: write, lock: lock}, read, nil
 }
 
 // createPrivate makes sure that the file exists, and returns its one true path.
@@ -98,6 +94,4 @@ func (b *sqliteBackend) newRiver(config *river.Config, jobs *handover) (riverCli
 func (*sqliteBackend) disconnected(context.Context) ([]string, error) { return nil, nil }
 func (*sqliteBackend) breakStalledTurn(context.Context) (bool, error) { return false, nil }
 
-func (b *sqliteBackend) close() error {
-	return errors.Join(b.checkpointer.stop(), b.write.Close(), b.checkpointer.file.Close(), b.lock.Close())
-}
+func (b *sqliteBackend) close() error { return errors.Join(b.write.Close(), b.lock.Close()) }

@@ -13,9 +13,8 @@ import (
 // A sqliteSession takes no context: the driver would start a goroutine for each
 // statement to watch it, and a stuck disk cannot be interrupted anyway.
 type sqliteSession struct {
-	conn         *sql.Conn
-	checkpointer *checkpointer
-	ended        bool
+	conn  *sql.Conn
+	ended bool
 }
 
 // begin spells out the transaction, since database/sql would start a goroutine for it, and the driver parse its SQL.
@@ -24,7 +23,7 @@ func (b *sqliteBackend) begin(context.Context) (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sqliteSession{conn: conn, checkpointer: b.checkpointer}
+	s := &sqliteSession{conn: conn}
 	if err := s.runOne(&statement{sql: "BEGIN IMMEDIATE"}); err != nil {
 		s.end()
 		return nil, err
@@ -87,7 +86,6 @@ func (s *sqliteSession) commit(statements []statement) error {
 	if err := s.runOne(&statement{sql: "COMMIT"}); err != nil {
 		return unavailableError{err}
 	}
-	s.checkpointer.committed()
 	s.end()
 	return nil
 }

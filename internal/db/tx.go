@@ -129,7 +129,7 @@ func (tx *Tx) takeQueued() []statement {
 }
 
 // ErrStaleConnection says that a transaction failed in its first round trip, on a connection that may have
-// died while it was idle. Nothing was committed, unless that was the commit's. The next has a new connection.
+// died while it was idle. Nothing was committed, unless that round trip held the COMMIT. The next has a new connection.
 var ErrStaleConnection = errors.New("the connection was lost")
 
 type unavailableError struct{ error }

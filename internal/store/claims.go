@@ -47,7 +47,7 @@ type claim struct {
 	stored, changed bool
 }
 
-// meetClaims returns the hashes of the claims that are new to the transaction, and takes them for free.
+// meetClaims returns the hashes of the claims that are new to the transaction, and counts them as unheld.
 func (tx *Tx) meetClaims(arrivals []*arrival) [][]byte {
 	hashes := make([][]byte, 0, len(arrivals))
 	for _, a := range arrivals {

@@ -106,7 +106,7 @@ func (s *Store) commitGroup(group []*change) time.Duration {
 		return s.commitGroup(group[len(group)/2:])
 	}
 	s.answer(group, err)
-	// The goroutine that is woken last runs first, and the job has the longer way to go.
+	// After the answers, since Go first runs the goroutine that was woken last, and the job has further to go.
 	if s.runJob != nil {
 		s.runJob()
 		s.runJob = nil
@@ -133,23 +133,31 @@ func (s *Store) answer(group []*change, err error) {
 
 // transact commits work, at the second try if the first met a surprise or a dead connection.
 func (s *Store) transact(work groupWork) (time.Duration, error) {
-	assume, turn := s.canAssume(work), s.memory.turn+1
+	assume := s.canAssume(work)
 	idle, err := s.commit(work, assume)
 	stale := errors.Is(err, db.ErrStaleConnection)
 	if !stale && !errors.Is(err, db.ErrWrongAssumption) {
 		return idle, err
 	}
-	if stale && assume {
-		// The lost round trip may have committed, unless its turn is still to be had.
-		work.functions = []func(*Tx) error{func(tx *Tx) error {
-			if tx.memory.turn > turn {
-				return err
-			}
-			return nil
-		}}
+	// The lost round trip may have committed. That would do outcomes no harm, but store arrivals twice.
+	if stale && assume && len(work.arrivals) > 0 {
+		work.functions = []func(*Tx) error{failIfStored(work.arrivals[0], err)}
 	}
 	s.memory.forget()
 	return s.commit(work, false)
+}
+
+// failIfStored gives cause if the arrival's last try has committed. A standby may still lack that, so it is no success.
+func failIfStored(a *arrival, cause error) func(*Tx) error {
+	id := int64(a.id)
+	return func(tx *Tx) error {
+		var stored bool
+		tx.Query(db.Into(&stored), `SELECT true FROM requests WHERE id = $1 AND received_at = $2`, id, Micros(a.request.ReceivedAt))
+		if err := tx.Flush(); err != nil || !stored {
+			return err
+		}
+		return cause
+	}
 }
 
 func (s *Store) commit(work groupWork, assume bool) (idle time.Duration, err error) {

@@ -129,29 +129,38 @@ func (l *link) carry(client net.Conn, address string) {
 func TestAnAssumedTurnOnABrokenConnection(t *testing.T) {
 	t.Parallel()
 	var l link
-	n := startNode(t, l.open(t, testenv.Postgres(t)), nodeConfig{})
-	// Without a dedupe window, nothing but the turn shows whether the event is stored.
-	receive := func(id string, lose *atomic.Bool) error {
-		n.calmDown(id)
-		lose.Store(true)
-		event := plan(marked + id)
+	var j journal
+	dsn := testenv.Postgres(t)
+	n := startNode(t, l.open(t, dsn), nodeConfig{limits: oneDestination(store.Limits{Concurrency: 1}), attempt: j.accept})
+	other := startNode(t, dsn, nodeConfig{})
+	// Without a dedupe window, no claim would stop the event from being stored twice.
+	receive := func(id string) error {
+		event := plan(marked+id, to("a", nil))
 		event.Dedupe = 0
 		return n.Receive(t.Context(), request(), []webhook.Plan{event})
 	}
 	stored := func(id string) int { return n.count("events WHERE event_id = '" + marked + id + "'") }
 
-	err := receive("-answer", &l.loseAnswer)
-	require.True(t, db.Unavailable(err), "nobody can tell whose commit took the turn")
-	require.Equal(t, 1, stored("-answer"))
-
-	// A heartbeat in the same transaction makes it read its turn, and a later round trip is not tried again.
+	// A heartbeat makes its transaction read the turn, and only a first round trip is tried again.
 	for try := 0; ; try++ {
 		id := fmt.Sprint("-question", try)
-		if receive(id, &l.loseQuestion) == nil {
+		n.calmDown(id)
+		other.pause("b", true)
+		l.loseQuestion.Store(true)
+		if receive(id) == nil {
 			require.False(t, l.loseQuestion.Load())
 			require.Equal(t, 1, stored(id))
 			break
 		}
-		require.Less(t, try, 3)
+		require.Less(t, try, 20)
 	}
+	n.awaitIdle()
+	other.stop()
+
+	n.calmDown("answer")
+	l.loseAnswer.Store(true)
+	require.True(t, db.Unavailable(receive("-answer")))
+	require.Equal(t, 1, stored("-answer"))
+	n.awaitIdle()
+	require.Len(t, j.seen(), 2)
 }

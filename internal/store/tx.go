@@ -12,10 +12,10 @@ import (
 // Its own SQL may touch any table but writer and destinations, and may delete
 // only such deliveries as are neither pending, failed nor running. Deliveries
 // change through the methods of Tx, which keep queues and counts right, and
-// are written at the end.
+// are written at the end. So are the claims of events, which are read at the start.
 type Tx struct {
 	*db.Tx
-	// Now is the database's clock, which all nodes share.
+	// Now is by the database's clock, which all nodes share.
 	Now time.Time
 
 	store  *Store
