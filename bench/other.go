@@ -21,8 +21,8 @@ func otherRelay(b *bench) {
 		})
 		b.report(humanize.IBytes(uint64(size)), "%.0f/s, %.1f%% of the yardstick; ours is %.1f times as fast", m[0], m[1], m[2])
 	}
-	const turns = 10
-	l := load{count: scaled(100), rate: 100, senders: 4}
+	const turns = 50
+	l := load{count: scaled(20), rate: 100, senders: 1}
 	m := medians(func() []float64 {
 		var theirs, ours []float64
 		b.serve(b.rules(setup{}), func(r *relay) {

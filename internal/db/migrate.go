@@ -45,20 +45,22 @@ func migrate[Tx any](ctx context.Context, dialect Dialect, pool *sql.DB, driver 
 	if _, err := ours.Up(ctx); err != nil {
 		return err
 	}
-	if _, err := rivers.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+	applied, err := rivers.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	if err != nil || len(applied.Versions) == 0 {
 		return err
 	}
-	for _, index := range unusedRiverIndexes {
-		if _, err := pool.ExecContext(ctx, `DROP INDEX IF EXISTS `+index); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err = pool.ExecContext(ctx, inDialect(dialect, trimRiver))
+	return err
 }
 
-// Nothing searches jobs by their JSON or kind, and none is unique. Each index would slow every
-// commit, and vacuum never takes a key out of the first two: each delivery's ID would stay for ever.
-var unusedRiverIndexes = []string{"river_job_args_index", "river_job_metadata_index", "river_job_kind", "river_job_unique_idx"}
+// trimRiver takes off River's table what would only slow every commit. Nothing searches jobs by their JSON or kind, and none
+// is unique. Vacuum never takes a key out of the first two indexes, so each delivery's ID would stay for ever.
+// PostgreSQL parses the checks again for each insert, and Queue makes only one kind of row.
+const trimRiver = `
+	DROP INDEX IF EXISTS river_job_args_index; DROP INDEX IF EXISTS river_job_metadata_index;
+	DROP INDEX IF EXISTS river_job_kind; DROP INDEX IF EXISTS river_job_unique_idx;
+	/* postgres: ALTER TABLE river_job DROP CONSTRAINT IF EXISTS finalized_or_finalized_at_null, DROP CONSTRAINT IF EXISTS kind_length,
+		DROP CONSTRAINT IF EXISTS max_attempts_is_positive, DROP CONSTRAINT IF EXISTS priority_in_range, DROP CONSTRAINT IF EXISTS queue_length; */`
 
 func schemaSteps(dialect Dialect) ([]*goose.Migration, error) {
 	names, err := fs.Glob(migrations.Files, "*.sql")
