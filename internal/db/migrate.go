@@ -46,21 +46,29 @@ func migrate[Tx any](ctx context.Context, dialect Dialect, pool *sql.DB, driver 
 		return err
 	}
 	applied, err := rivers.Migrate(ctx, rivermigrate.DirectionUp, nil)
-	if err != nil || len(applied.Versions) == 0 {
+	if err != nil {
 		return err
 	}
-	_, err = pool.ExecContext(ctx, inDialect(dialect, trimRiver))
+	// Even with nothing to drop, ALTER would wait for the table, and so for any node that is frozen in its turn.
+	if dialect == Postgres && len(applied.Versions) > 0 {
+		if _, err := pool.ExecContext(ctx, dropRiverChecks); err != nil {
+			return err
+		}
+	}
+	_, err = pool.ExecContext(ctx, dropRiverIndexes)
 	return err
 }
 
-// trimRiver takes off River's table what would only slow every commit. Nothing searches jobs by their JSON or kind, and none
-// is unique. Vacuum never takes a key out of the first two indexes, so each delivery's ID would stay for ever.
-// PostgreSQL parses the checks again for each insert, and Queue makes only one kind of row.
-const trimRiver = `
-	DROP INDEX IF EXISTS river_job_args_index; DROP INDEX IF EXISTS river_job_metadata_index;
-	DROP INDEX IF EXISTS river_job_kind; DROP INDEX IF EXISTS river_job_unique_idx;
-	/* postgres: ALTER TABLE river_job DROP CONSTRAINT IF EXISTS finalized_or_finalized_at_null, DROP CONSTRAINT IF EXISTS kind_length,
-		DROP CONSTRAINT IF EXISTS max_attempts_is_positive, DROP CONSTRAINT IF EXISTS priority_in_range, DROP CONSTRAINT IF EXISTS queue_length; */`
+// These parts of River's table would only slow every commit.
+const (
+	// Nothing searches jobs by their JSON or kind, and none is unique.
+	// Vacuum never takes a key out of the first two, so each delivery's ID would stay for ever.
+	dropRiverIndexes = `DROP INDEX IF EXISTS river_job_args_index; DROP INDEX IF EXISTS river_job_metadata_index;
+		DROP INDEX IF EXISTS river_job_kind; DROP INDEX IF EXISTS river_job_unique_idx`
+	// PostgreSQL parses them again for each insert, and Queue makes only one kind of job.
+	dropRiverChecks = `ALTER TABLE river_job DROP CONSTRAINT IF EXISTS finalized_or_finalized_at_null, DROP CONSTRAINT IF EXISTS kind_length,
+		DROP CONSTRAINT IF EXISTS max_attempts_is_positive, DROP CONSTRAINT IF EXISTS priority_in_range, DROP CONSTRAINT IF EXISTS queue_length`
+)
 
 func schemaSteps(dialect Dialect) ([]*goose.Migration, error) {
 	names, err := fs.Glob(migrations.Files, "*.sql")

@@ -122,6 +122,6 @@ func TestRiverHasNoMigrationThatIsUnread(t *testing.T) {
 	testenv.EachDB(t, func(t *testing.T, dsn string) {
 		var version int64
 		require.NoError(t, Each(t.Context(), open(t, dsn).Read, Into(&version), `SELECT max(version) FROM river_migration`))
-		require.EqualValues(t, 8, version, "check that River's new migrations work after trimRiver, then raise this")
+		require.EqualValues(t, 8, version, "check that River's new migrations work after dropRiverIndexes and dropRiverChecks, then raise this")
 	})
 }
