@@ -67,7 +67,7 @@ func copyTables(ctx context.Context, source *DB, tx *Tx) (map[string]int64, erro
 	}
 	copied := map[string]int64{}
 	for _, table := range tables {
-		rows, err := copyTable(ctx, source, tx.session.(*postgresSession).backend.writer, table)
+		rows, err := copyTable(ctx, source, tx.session.(*postgresSession).backend.writer.Conn, table)
 		if err != nil {
 			return nil, fmt.Errorf("copy %s: %w", table, err)
 		}

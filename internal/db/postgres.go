@@ -44,7 +44,7 @@ const (
 type postgresBackend struct {
 	config *pgx.ConnConfig
 	// writer is the connection for write transactions, or nil until the next one opens it.
-	writer *pgx.Conn
+	writer *pipeline
 	// droppedAt is when the writer was last given up, in Unix nanoseconds.
 	droppedAt atomic.Int64
 	read      *sql.DB
@@ -174,7 +174,7 @@ func (b *postgresBackend) begin(ctx context.Context) (session, error) {
 		if err != nil {
 			return nil, err
 		}
-		b.writer = conn
+		b.writer = &pipeline{Conn: conn, prepared: map[string]*pgconn.StatementDescription{}}
 		if err := applying(writeSettings)(ctx, conn); err != nil {
 			b.dropWriter()
 			return nil, err

@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
@@ -19,59 +18,72 @@ const (
 )
 
 type postgresSession struct {
-	ctx          context.Context
-	backend      *postgresBackend
-	begun, ended bool
-	// refuted says that the transaction's assumption was false.
+	ctx     context.Context
+	backend *postgresBackend
+	// answered says that the first round trip is over.
+	begun, answered, ended bool
+	// refuted says that the transaction's assumption was false, and unsent is why it did not reach the server.
 	refuted bool
+	unsent  error
 	// first says that no transaction came before on this connection.
 	first bool
 }
 
 func (s *postgresSession) reconnected() bool { return s.first }
 
-func (s *postgresSession) run(statements []statement) error {
-	batch := pgx.Batch{}
-	// The transaction starts with its first statements, which saves a round trip.
-	opening := !s.begun
-	if s.begun = true; opening {
-		batch.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-		batch.Queue(`SELECT pg_advisory_xact_lock($1, $2)`, lockClass, turnLock)
+// The transaction starts with its first statements, which saves a round trip.
+var opening = []statement{
+	{sql: `BEGIN ISOLATION LEVEL READ COMMITTED`},
+	{sql: `SELECT pg_advisory_xact_lock($1, $2)`, args: []any{lockClass, turnLock}},
+}
+
+func (s *postgresSession) add(statements []statement) error {
+	if !s.begun {
+		s.begun, statements = true, slices.Concat(opening, statements)
 	}
-	for _, st := range statements {
+	for i, st := range statements {
 		switch {
-		case st.assumption:
-			st.sql, st.scan = fmt.Sprintf(checkAssumption, st.sql), s.scanAssumption
 		case st.bulk == nil:
 		case len(st.args) == len(st.bulk.types):
 			st.sql = st.bulk.postgresRow
 		default:
 			st.sql, st.args = st.bulk.postgresArrays, columns(st.bulk, st.args)
 		}
-		switch queued := batch.Queue(st.sql, st.args...); {
-		case st.scan != nil:
-			queued.Query(func(rows pgx.Rows) error {
-				for rows.Next() {
-					if err := st.scan(rows); err != nil {
-						return err
-					}
-				}
-				return rows.Err()
-			})
-		case st.affected != nil:
-			queued.Exec(func(tag pgconn.CommandTag) error {
-				*st.affected += tag.RowsAffected()
-				return nil
-			})
+		err := s.backend.writer.add(s.ctx, st)
+		// The first write keeps the server busy while the others are encoded.
+		if err == nil && i == 0 && st.bulk != nil {
+			err = s.backend.writer.send()
+		}
+		if err != nil {
+			return err
 		}
 	}
-	err := s.backend.classify(s.backend.writer.SendBatch(s.ctx, &batch).Close())
-	switch {
-	case Unavailable(err) && opening && !s.first && s.ctx.Err() == nil:
+	return nil
+}
+
+// assume has the server wake up, take the turn and check the condition while the writes are being made.
+func (s *postgresSession) assume(condition string, args []any) {
+	s.unsent = s.add([]statement{{sql: fmt.Sprintf(checkAssumption, condition), args: args, scan: s.scanAssumption}})
+	if s.unsent == nil {
+		s.unsent = s.backend.writer.send()
+	}
+}
+
+func (s *postgresSession) run(statements []statement) error {
+	err := s.unsent
+	if err == nil {
+		err = s.add(statements)
+	}
+	if err == nil {
+		err = s.backend.writer.finish()
+	}
+	switch err = s.backend.classify(err); {
+	case Unavailable(err) && !s.answered && !s.first && s.ctx.Err() == nil:
 		return errors.Join(ErrStaleConnection, err)
 	case s.refuted:
 		return ErrWrongAssumption
 	}
+	s.answered = true
 	return err
 }
 
@@ -114,7 +126,7 @@ func (s *postgresSession) commit(statements []statement) error {
 // Closing rolls back whatever state the connection is in, and after a failover the next one finds the new primary.
 // A wrong assumption is no sign of trouble, and keeps the connection.
 func (s *postgresSession) rollback() {
-	if s.refuted && !s.ended {
+	if s.refuted && !s.ended && s.backend.writer.open == nil {
 		conn := s.backend.writer
 		s.ended = conn.PgConn().TxStatus() == 'I' && !conn.IsClosed()
 		if !s.ended {

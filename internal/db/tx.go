@@ -20,8 +20,8 @@ type statement struct {
 	scan func(Row) error
 	// affected, if set, is increased by the number of rows changed.
 	affected *int64
-	// assumption says that sql is a condition to be checked, and gated that it does nothing if that has failed.
-	assumption, gated bool
+	// gated says that it does nothing in a transaction whose assumption is false.
+	gated bool
 }
 
 // session is one open transaction of a backend.
@@ -40,6 +40,8 @@ type session interface {
 type Tx struct {
 	session session
 	queued  []statement
+	// unchecked says that the answer to an assumption is still to be read.
+	unchecked bool
 }
 
 // Begin starts a transaction, whose first statement waits for the turn to write. Calls must not overlap within a process.
@@ -88,7 +90,8 @@ var ErrWrongAssumption = errors.New("the transaction's assumption does not hold"
 // Assume starts a transaction on a Shared database with a condition, in SQL, that spares it a round trip
 // to read what it expects. If that is false once it has the turn, Flush or Commit gives [ErrWrongAssumption].
 func (tx *Tx) Assume(condition string, args ...any) {
-	tx.queued = append(tx.queued, statement{sql: condition, args: args, assumption: true, gated: true})
+	tx.session.(*postgresSession).assume(condition, args)
+	tx.unchecked = true
 }
 
 // Flush runs what is queued. After an error, only Rollback is left.
@@ -111,7 +114,7 @@ func (tx *Tx) Await() error {
 // After an error for which [Unavailable] holds, it may still have committed.
 func (tx *Tx) Commit() error {
 	// Only gated statements may commit in the round trip that checks an assumption.
-	if len(tx.queued) > 0 && tx.queued[0].assumption && slices.ContainsFunc(tx.queued, func(s statement) bool { return !s.gated }) {
+	if tx.unchecked && slices.ContainsFunc(tx.queued, func(s statement) bool { return !s.gated }) {
 		if err := tx.Flush(); err != nil {
 			return err
 		}
@@ -124,7 +127,7 @@ func (tx *Tx) Rollback() { tx.session.rollback() }
 
 func (tx *Tx) takeQueued() []statement {
 	queued := tx.queued
-	tx.queued = nil
+	tx.queued, tx.unchecked = nil, false
 	return queued
 }
 
