@@ -135,13 +135,18 @@ func (in *Input) event(part *payload.Selection) any {
 // Each calls visit with every output, and stops at the first error. An output
 // is valid only during its visit, and must not be changed. If ctx ends a run,
 // the error is that of ctx.
-func (p *Program) Each(ctx context.Context, in *Input, visit func(output any) error) (err error) {
+func (p *Program) Each(ctx context.Context, in *Input, visit func(output any) error) error {
 	if output, known := p.direct(in); known {
 		if isEmpty(output) {
 			return nil
 		}
 		return visit(output)
 	}
+	return p.run(ctx, in, visit)
+}
+
+// run is Each through gojq.
+func (p *Program) run(ctx context.Context, in *Input, visit func(output any) error) (err error) {
 	m, pooled := p.machines.Get().(*machine)
 	if !pooled {
 		if m, err = newMachine(p); err != nil {
@@ -225,7 +230,7 @@ func (p *Program) Matches(ctx context.Context, in *Input) (bool, error) {
 	if output, known := p.direct(in); known {
 		return isTrue(output), nil
 	}
-	matched, _, err := p.Judge(ctx, in)
+	matched, _, err := judge(ctx, in, p.run)
 	return matched, err
 }
 
@@ -234,9 +239,13 @@ var errDecided = errors.New("decided")
 // Judge is [Program.Matches], and also says what the program gave, without
 // quoting the payload: "true", "false", "null", "nothing", "a string" and so on.
 func (p *Program) Judge(ctx context.Context, in *Input) (matched bool, gave string, err error) {
+	return judge(ctx, in, p.Each)
+}
+
+func judge(ctx context.Context, in *Input, each func(context.Context, *Input, func(any) error) error) (matched bool, gave string, err error) {
 	gave = "nothing"
-	err = p.Each(ctx, in, func(output any) error {
-		if gave = Kind(output); output == nil || output == false {
+	err = each(ctx, in, func(output any) error {
+		if gave = Kind(output); !isTrue(output) {
 			return nil
 		}
 		return errDecided
