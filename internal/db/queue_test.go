@@ -13,6 +13,14 @@ import (
 	"relay/internal/testenv"
 )
 
+func openQueue(t *testing.T, dsn string) (*DB, *Queue) {
+	t.Helper()
+	database := open(t, dsn)
+	queue, err := database.NewQueue(slog.New(slog.DiscardHandler), time.Millisecond)
+	require.NoError(t, err)
+	return database, queue
+}
+
 func enqueue(t *testing.T, database *DB, queue *Queue, start Start) {
 	t.Helper()
 	var run func()
@@ -23,9 +31,7 @@ func enqueue(t *testing.T, database *DB, queue *Queue, start Start) {
 // A crash of the server loses the note that River fetched a job, which is not flushed.
 func TestAJobFetchedAgainWaitsForItsFirstRun(t *testing.T) {
 	t.Parallel()
-	database := open(t, testenv.Postgres(t))
-	queue, err := database.NewQueue(slog.New(slog.DiscardHandler), time.Millisecond)
-	require.NoError(t, err)
+	database, queue := openQueue(t, testenv.Postgres(t))
 	var running atomic.Int64
 	began, release := make(chan struct{}, 2), make(chan struct{})
 	require.NoError(t, queue.Start(t.Context(), func(context.Context, []Start) error {
@@ -72,9 +78,7 @@ func TestAJobThatNoNodeClaimedIsFetched(t *testing.T) {
 func TestAClaimedJobLooksFetched(t *testing.T) {
 	t.Parallel()
 	testenv.EachDB(t, func(t *testing.T, dsn string) {
-		database := open(t, dsn)
-		queue, err := database.NewQueue(slog.New(slog.DiscardHandler), time.Millisecond)
-		require.NoError(t, err)
+		database, queue := openQueue(t, dsn)
 		enqueue(t, database, queue, Start{1, 1})
 		began := make(chan struct{})
 		require.NoError(t, queue.Start(t.Context(), func(ctx context.Context, _ []Start) error {
@@ -99,9 +103,7 @@ func TestAClaimedJobLooksFetched(t *testing.T) {
 func TestAJobWhoseCommitWentUnansweredIsReapedAtOnce(t *testing.T) {
 	t.Parallel()
 	testenv.EachDB(t, func(t *testing.T, dsn string) {
-		database := open(t, dsn)
-		queue, err := database.NewQueue(slog.New(slog.DiscardHandler), time.Millisecond)
-		require.NoError(t, err)
+		database, queue := openQueue(t, dsn)
 		require.NoError(t, queue.Start(t.Context(), func(ctx context.Context, _ []Start) error {
 			<-ctx.Done()
 			return nil

@@ -2,11 +2,11 @@ package store_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"relay/internal/db"
 	"relay/internal/store"
 	"relay/internal/testenv"
 	"relay/internal/testenv/relaytest"
@@ -28,15 +28,11 @@ func TestADatabaseThatWentBackInTime(t *testing.T) {
 	n.awaitIdle()
 
 	// The turn's number stays, as other nodes may have raised it again.
-	var writer string
-	require.NoError(t, n.Write(context.Background(), func(tx *store.Tx) error {
-		tx.Query(db.Into(&writer), `SELECT pg_backend_pid()::text`)
-		return nil
-	}))
+	writer := n.writerConnection()
 	exec(`DELETE FROM attempts;
 		DELETE FROM deliveries; INSERT INTO deliveries TABLE old_deliveries;
 		DELETE FROM destinations; INSERT INTO destinations TABLE old_destinations; UPDATE destinations SET paused = false`)
-	exec(`SELECT pg_terminate_backend(` + writer + `)`)
+	exec(fmt.Sprintf(`SELECT pg_terminate_backend(%d)`, writer))
 
 	relaytest.Until(t, "the delivery that is pending again", func() bool { return len(j.seen()) == 2 })
 	n.awaitIdle()
