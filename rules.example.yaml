@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=rules.schema.json
 #
-# A shop's webhooks: payments, content, code and a supplier. docs/rules.md lists every key.
+# A shop's webhooks: payments, content, code and a supplier. docs/reference/rules.md lists every key.
 # Check this file without setting its variables:
 #
 #   relay check --no-secrets --rules rules.example.yaml

@@ -1,4 +1,4 @@
-# One relay on PostgreSQL. docs/deploying.md says what goes in .env.
+# One relay on PostgreSQL. docs/guides/deploying.md says what goes in .env.
 name: relay
 
 services:

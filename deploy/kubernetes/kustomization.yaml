@@ -1,4 +1,4 @@
-# Three relays on your PostgreSQL. docs/deploying.md says how to make the image and the two Secrets.
+# Three relays on your PostgreSQL. docs/guides/deploying.md says how to make the image and the two Secrets.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml, service.yaml, disruption-budget.yaml]

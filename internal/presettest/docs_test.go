@@ -13,11 +13,11 @@ import (
 	"relay/internal/provider"
 )
 
-var update = flag.Bool("update", false, "rewrite the table of presets in docs/providers.md")
+var update = flag.Bool("update", false, "rewrite the table of presets in docs/reference/providers.md")
 
 func TestDocsListThePresets(t *testing.T) {
 	t.Parallel()
-	const page = "../../docs/providers.md"
+	const page = "../../docs/reference/providers.md"
 	const marker = "<!-- The rest is generated: go test ./internal/presettest -run TestDocs -update -->\n"
 	current, err := os.ReadFile(page)
 	require.NoError(t, err)

@@ -18,7 +18,7 @@ import (
 const (
 	examplePath   = "../../rules.example.yaml"
 	schemaPath    = "../../rules.schema.json"
-	referencePath = "../../docs/rules.md"
+	referencePath = "../../docs/reference/rules.md"
 )
 
 func readFile(t *testing.T, path string) []byte {
@@ -69,7 +69,7 @@ func TestExampleAndReferenceLoad(t *testing.T) {
 func TestReferenceNamesEveryKey(t *testing.T) {
 	t.Parallel()
 	reference := string(readFile(t, referencePath))
-	for _, page := range []string{"verifying.md", "recovery.md"} {
+	for _, page := range []string{"reference/verifying.md", "guides/recovery.md"} {
 		reference += string(readFile(t, "../../docs/"+page))
 	}
 	var visit func(value any)

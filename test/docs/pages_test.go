@@ -33,7 +33,7 @@ func readPage(t *testing.T, path string) page {
 
 func eachPage(t *testing.T, test func(t *testing.T, path string, p page)) {
 	t.Parallel()
-	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "examples/*.md"} {
 		paths, err := filepath.Glob(filepath.Join(testenv.Root(), pattern))
 		require.NoError(t, err)
 		require.NotEmpty(t, paths)

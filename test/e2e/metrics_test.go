@@ -178,7 +178,7 @@ func TestMonitoringFilesFitARealScrape(t *testing.T) {
 	}
 	selectors := regexp.MustCompile(`\b((?:relay|process)_[a-z_]+)(\{[^}]*\})?`)
 	labels := regexp.MustCompile(`\b([a-z]+)(=~?|!=|!~)\\?"([^"\\]*)`)
-	for _, path := range []string{"deploy/prometheus/alerts.yaml", "deploy/prometheus/alerts_test.yaml", "deploy/grafana/relay.json", "docs/monitoring.md"} {
+	for _, path := range []string{"deploy/prometheus/alerts.yaml", "deploy/prometheus/alerts_test.yaml", "deploy/grafana/relay.json", "docs/reference/monitoring.md"} {
 		found := selectors.FindAllStringSubmatch(read(path), -1)
 		require.NotEmpty(t, found, path)
 		for _, selector := range found {
@@ -196,7 +196,7 @@ func TestMonitoringFilesFitARealScrape(t *testing.T) {
 		}
 	}
 	for _, name := range regexp.MustCompile(`# TYPE (relay_\w+)`).FindAllStringSubmatch(string(metrics), -1) {
-		require.Contains(t, read("docs/monitoring.md"), "`"+name[1]+"`")
+		require.Contains(t, read("docs/reference/monitoring.md"), "`"+name[1]+"`")
 	}
 
 	if _, err := exec.LookPath("promtool"); err != nil {

@@ -26,7 +26,7 @@ rules:
   - {name: paid-invoices, source: stripe, to: billing, retries: 1, transform: '{cents: .amount}'}
 `
 
-// runbook is one section of docs/runbook.md, whose commands a test must all run, in order.
+// runbook is one section of docs/guides/runbook.md, whose commands a test must all run, in order.
 type runbook struct {
 	replaying
 	text     string
@@ -34,7 +34,7 @@ type runbook struct {
 }
 
 func (r replaying) runbook(heading string) *runbook {
-	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "runbook.md"))
+	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "guides", "runbook.md"))
 	require.NoError(r.t, err)
 	_, text, found := strings.Cut(string(page), "## "+heading+"\n")
 	require.True(r.t, found, heading)
