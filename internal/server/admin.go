@@ -1,6 +1,9 @@
 package server
 
 import (
+	"context"
+	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"time"
@@ -11,6 +14,9 @@ import (
 	"relay/internal/service"
 )
 
+// adminGrace is how long calls of the API may go on when the relay stops.
+const adminGrace = time.Second
+
 func (s *Server) establishToken() (err error) {
 	sqliteFile := s.config.DB
 	if s.db.Shared() {
@@ -20,6 +26,7 @@ func (s *Server) establishToken() (err error) {
 	return err
 }
 
+// serveAdmin serves the API, the dashboard, the metrics and the probes.
 func (s *Server) serveAdmin(listener net.Listener) {
 	if s.config.AdminToken == "" {
 		if err := token.Share(s.AdminToken, listener.Addr().String()); err != nil {
@@ -27,13 +34,31 @@ func (s *Server) serveAdmin(listener net.Listener) {
 		}
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /healthz", s.health)
-	mux.Handle("GET /readyz", s.health)
+	mux.Handle("GET /healthz", s.probes)
+	mux.Handle("GET /readyz", s.probes)
 	mux.Handle("GET /metrics", s.metrics)
 	operations := service.New(service.Config{
 		Token: s.AdminToken, Store: s.store, Rules: s.rules, Replay: s.replay, Recovery: s.recovery, Health: s.monitor, Logger: s.config.Logger, PublicURL: s.publicURL(),
 	})
 	mux.Handle(admin.Prefix+"/", admin.New(operations, s.config.Logger))
 	mux.Handle("/", dashboard.New(operations, s.config.Logger))
-	s.serve(listener, time.Second, &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute})
+	s.serveUntilStop(listener, mux)
+}
+
+func (s *Server) serveUntilStop(listener net.Listener, handler http.Handler) {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.failed <- err
+		}
+	}()
+	s.onStop(within(adminGrace, func(ctx context.Context) error {
+		if server.Shutdown(ctx) != nil {
+			return server.Close()
+		}
+		return nil
+	}))
 }

@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"net"
-	"net/url"
 	"time"
 
 	"relay/internal/rules"
@@ -43,16 +41,4 @@ func (s *Server) adoptCatches() {
 			}
 		}
 	})
-}
-
-// publicURL is --public-url, or else the listening address in a form that can be called.
-func (s *Server) publicURL() string {
-	if s.config.PublicURL != "" {
-		return s.config.PublicURL
-	}
-	own, err := url.Parse(s.URL)
-	if err != nil || !net.ParseIP(own.Hostname()).IsUnspecified() {
-		return s.URL
-	}
-	return own.Scheme + "://localhost:" + own.Port()
 }

@@ -2,18 +2,11 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"net/http"
-	"time"
-
-	"relay/internal/delivery"
-	"relay/internal/ingest"
-	"relay/internal/pull"
 )
 
+// listen opens the two addresses, or takes their sockets from systemd.
 func (s *Server) listen() (public, admin net.Listener, err error) {
 	passed, err := s.takeSockets()
 	if public = passed.public; public == nil && err == nil {
@@ -53,38 +46,4 @@ func (s *Server) closeOnStop(listener net.Listener) {
 		_ = listener.Close() // its server has closed it, if it had one
 		return nil
 	})
-}
-
-func (s *Server) servePublic(listener net.Listener, worker *delivery.Worker) {
-	server := ingest.NewServer(ingest.Config{
-		Rules: s.rules.Current, Store: s.store, Health: s.health, Logger: s.trafficLog, Answered: s.answered,
-		MaxBody: s.config.MaxBody, PublicURL: s.config.PublicURL, TrustedProxies: s.config.TrustedProxies,
-	})
-	server.Handler = pull.Handler(worker, server.Handler)
-	s.public = serveDraining(server, listener, s.publicTLS, func(err error) { s.failed <- err })
-}
-
-func (s *Server) stopPublic() error {
-	if s.public == nil {
-		return nil
-	}
-	return s.public.stop(requestGrace)
-}
-
-// serve runs a server until the relay stops, and then gives its requests the grace period.
-func (s *Server) serve(listener net.Listener, grace time.Duration, server *http.Server) {
-	if server.ErrorLog == nil {
-		server.ErrorLog = slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn)
-	}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			s.failed <- err
-		}
-	}()
-	s.onStop(within(grace, func(ctx context.Context) error {
-		if server.Shutdown(ctx) != nil {
-			return server.Close()
-		}
-		return nil
-	}))
 }

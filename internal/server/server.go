@@ -9,31 +9,20 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
-	"sync"
 	"time"
 
 	"relay/internal/db"
 	"relay/internal/delivery"
-	"relay/internal/expansion"
 	"relay/internal/health"
 	"relay/internal/ingest"
 	"relay/internal/jobs"
 	"relay/internal/metrics"
 	"relay/internal/recovery"
 	"relay/internal/replay"
-	"relay/internal/retention"
 	"relay/internal/rules"
-	"relay/internal/sink/kinds"
 	"relay/internal/store"
 	"relay/internal/tracing"
 	"relay/internal/webhook"
-)
-
-// Shutdown takes at most about the sum of these, and half of requestGrace more, which fits the 30 s that supervisors usually allow.
-const (
-	requestGrace = 6 * time.Second
-	attemptGrace = 10 * time.Second
-	closingGrace = 5 * time.Second
 )
 
 // Config holds the settings of a relay.
@@ -69,14 +58,17 @@ type Server struct {
 	rules    *rules.Live
 	db       *db.DB
 	store    *store.Store
+	worker   *delivery.Worker
 	replay   *replay.Service
 	recovery *recovery.Service
-	health   *ingest.Health
 
-	monitor   *health.Monitor
+	// public serves Listen, with publicTLS unless that is nil.
 	public    *drainingServer
 	publicTLS *tls.Config
+	// probes answers /healthz and /readyz.
+	probes *ingest.Health
 
+	monitor *health.Monitor
 	metrics *metrics.Metrics
 	tracer  *tracing.Tracer
 	// trafficLog takes the lines that each request or attempt may cause.
@@ -108,11 +100,12 @@ func (s *Server) Wait(ctx context.Context) error {
 	}
 	s.config.Logger.Info("stopping")
 	s.public.drain()
-	s.health.Drain()
+	s.probes.Drain()
 	s.store.Drain()
 	return errors.Join(err, s.stop())
 }
 
+// start brings the parts up in order. Each registers its own stop, so they go down in the opposite order.
 func (s *Server) start(ctx context.Context) error {
 	var err error
 	if s.rules, err = rules.NewLive(s.config.Rules, rules.Options{PublicURL: s.config.PublicURL}); err != nil {
@@ -123,6 +116,32 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := s.openStore(ctx); err != nil {
+		return err
+	}
+	if err := s.followRules(ctx); err != nil {
+		return err
+	}
+	s.observe(ctx)
+	// The public server starts last, but its stop is registered here, so that it stores webhooks until the work has stopped.
+	s.onStop(s.stopPublic)
+
+	s.replay = replay.New(s.store, s.rules, s.config.MaxBody, s.config.Logger)
+	s.recovery = recovery.New(recovery.Config{
+		Store: s.store, Rules: s.rules.Current, Logger: s.config.Logger, PublicURL: s.config.PublicURL, MaxBody: s.config.MaxBody, Retention: s.config.Retention,
+	})
+	s.monitor.Add(s.recovery.Concerns)
+	s.serveAdmin(admin)
+	if err := s.startWork(ctx); err != nil {
+		return err
+	}
+	s.servePublic(public)
+	s.background(s.recovery.Run) // last, since it asks providers to send again
+	return nil
+}
+
+// openStore opens the database and joins the nodes that use it.
+func (s *Server) openStore(ctx context.Context) (err error) {
 	if s.db, err = db.Open(ctx, s.config.DB, s.config.DBSchema); err != nil {
 		return err
 	}
@@ -130,7 +149,6 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.establishToken(); err != nil {
 		return err
 	}
-
 	river, err := jobs.New(s.db, s.trafficLog, attemptGrace)
 	if err != nil {
 		return fmt.Errorf("set up River: %w", err)
@@ -140,92 +158,11 @@ func (s *Server) start(ctx context.Context) error {
 		return fmt.Errorf("write to the database: %w", err)
 	}
 	s.onStop(within(closingGrace, s.store.Close))
-	s.health = ingest.NewHealth(s.store.Ready)
-	if err := s.followRules(ctx); err != nil {
-		return err
-	}
-	s.observe(ctx)
-	s.onStop(s.stopPublic) // webhooks are stored until all that starts below has stopped
-	s.replay = replay.New(s.store, s.rules, s.config.MaxBody, s.config.Logger)
-	s.recovery = recovery.New(recovery.Config{
-		Store: s.store, Rules: s.rules.Current, Logger: s.config.Logger, PublicURL: s.config.PublicURL, MaxBody: s.config.MaxBody, Retention: s.config.Retention,
-	})
-	s.monitor.Add(s.recovery.Concerns)
-	s.serveAdmin(admin)
-
-	worker := &delivery.Worker{
-		Store: s.store, Rules: s.rules.Current, Sinks: kinds.NewPool(),
-		Logger: s.trafficLog, Attempted: s.metrics.Attempted, Tracer: s.tracer,
-	}
-	s.onStop(func() error { worker.Sinks.Close(); return nil })
-	if err := worker.Start(ctx); err != nil {
-		return fmt.Errorf("start deliveries: %w", err)
-	}
-	s.onStop(within(attemptGrace, func(ctx context.Context) error { worker.Stop(ctx); return nil }))
-
-	s.background(expansion.New(s.store, s.rules.Current, s.trafficLog).Run)
-
-	sweeper := &retention.Sweeper{Store: s.store, Rules: s.rules.Current, Keep: s.config.Retention}
-	sweeper.Schedule()
-
-	// Every kind of job has its worker by now.
-	if err := river.Start(context.WithoutCancel(ctx)); err != nil {
-		return fmt.Errorf("start River: %w", err)
-	}
-	s.onStop(func() error { return stopWork(river, worker) })
-	s.background(func(ctx context.Context) { river.WorkWhile(ctx, func() bool { return !s.store.Slow() }) })
-	s.background(s.replay.Run)
-	s.onStop(func() error { sweeper.Stop(); return nil })
-
-	s.background(worker.ExpireLeases)
-	s.servePublic(public, worker)
-	s.background(s.recovery.Run)
+	s.probes = ingest.NewHealth(s.store.Ready)
 	return nil
-}
-
-// stopWork gives River's jobs and the other attempts one grace period.
-func stopWork(river *jobs.Client, worker *delivery.Worker) error {
-	var attempts sync.WaitGroup
-	defer attempts.Wait()
-	attempts.Go(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), attemptGrace)
-		defer cancel()
-		worker.Stop(ctx)
-	})
-	return within(attemptGrace+closingGrace, river.Stop)()
 }
 
 func (s *Server) limits(destination string) (store.Limits, bool) {
 	d := s.rules.Current().Destinations[destination]
 	return d.Limits(), d != nil
-}
-
-// background runs a task until the server stops. The task returns when its context ends.
-func (s *Server) background(task func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { task(ctx) })
-	s.onStop(func() error {
-		cancel()
-		running.Wait()
-		return nil
-	})
-}
-
-func (s *Server) onStop(stop func() error) { s.stops = append(s.stops, stop) }
-
-func (s *Server) stop() error {
-	var err error
-	for i := len(s.stops) - 1; i >= 0; i-- {
-		err = errors.Join(err, s.stops[i]())
-	}
-	return err
-}
-
-func within(limit time.Duration, stop func(context.Context) error) func() error {
-	return func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), limit)
-		defer cancel()
-		return stop(ctx)
-	}
 }
