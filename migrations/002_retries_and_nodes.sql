@@ -184,3 +184,37 @@ CREATE INDEX deliveries_by_cause ON deliveries (unevaluated, destination, rule, 
 -- An alert is worded from its code alone.
 ALTER TABLE incidents DROP COLUMN reason;
 ALTER TABLE incidents RENAME COLUMN untold TO unreported;
+
+-- The columns are the fields of store.APIKey.
+CREATE TABLE api_keys (
+    id         bigint PRIMARY KEY,
+    name       text NOT NULL UNIQUE,
+    hash       bytea NOT NULL UNIQUE, -- of the token
+    role       text NOT NULL,
+    sources    text NOT NULL, -- a JSON array, or null for all
+    created_by text NOT NULL,
+    expires_at bigint NOT NULL
+);
+ALTER TABLE sign_ins ADD COLUMN actor bytea; -- JSON of auth.Actor; null for the admin token
+ALTER TABLE sign_ins ADD COLUMN api_key bigint NOT NULL DEFAULT 0;
+ALTER TABLE steps ADD COLUMN actor text NOT NULL DEFAULT '';
+
+-- The columns are the fields of audit.Entry. Entries are few, so each way to filter them has an index.
+CREATE TABLE audit (
+    id      bigint PRIMARY KEY,
+    actor   text NOT NULL,
+    via     text NOT NULL,
+    address text NOT NULL,
+    action  text NOT NULL,
+    target  text NOT NULL,
+    detail  text NOT NULL,
+    job     text NOT NULL,
+    counts  text NOT NULL -- JSON
+);
+CREATE INDEX audit_by_action ON audit (action, id);
+CREATE INDEX audit_by_actor ON audit (actor, id);
+CREATE INDEX audit_by_actor_action ON audit (actor, action, id);
+CREATE INDEX audit_by_target ON audit (target, id);
+CREATE INDEX audit_by_target_action ON audit (target, action, id);
+CREATE INDEX audit_by_target_actor ON audit (target, actor, id);
+CREATE INDEX audit_by_target_actor_action ON audit (target, actor, action, id);

@@ -7,6 +7,7 @@
 package admin
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -40,16 +41,31 @@ func New(operations *service.Service, logger *slog.Logger) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if !a.authorized(r) {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="relay"`)
-			a.writeError(w, r, refuse(http.StatusUnauthorized, "send the admin token as Authorization: Bearer TOKEN"))
+		ctx, done, err := operations.Authenticate(r.Context(), BearerOf(r), r.RemoteAddr)
+		if err != nil {
+			a.refuseStranger(w, r, err)
 			return
 		}
-		mux.ServeHTTP(w, r)
+		defer done()
+		mux.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 
-func (a *api) authorized(r *http.Request) bool {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && a.service.CheckToken(r.Context(), given) == nil
+// BearerOf returns the credentials in a request's Authorization header.
+func BearerOf(r *http.Request) service.Credentials {
+	if scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return service.Credentials{Token: given}
+	}
+	return service.Credentials{}
+}
+
+// refuseStranger keeps any other cause from the caller, since it may name the database.
+func (a *api) refuseStranger(w http.ResponseWriter, r *http.Request, err error) {
+	if errors.Is(err, service.ErrCredentials) {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="relay"`)
+		a.writeError(w, r, refuse(http.StatusUnauthorized, "send the admin token, or a key that is still valid, as Authorization: Bearer TOKEN"))
+		return
+	}
+	a.logger.Warn("cannot check a key", "error", err)
+	a.writeError(w, r, refuse(http.StatusServiceUnavailable, "the relay cannot use its database, and so cannot check a key: its log says why"))
 }

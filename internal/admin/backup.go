@@ -5,13 +5,15 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"relay/internal/auth"
 )
 
 // backupPatience is how long a caller may stop reading. The write-ahead log grows until its snapshot ends.
 const backupPatience = 30 * time.Second
 
 func init() {
-	handleDownload("GET /backup", "Download a consistent copy of the SQLite database.", "application/vnd.sqlite3", (*api).backup)
+	handleDownload(auth.Backup, "GET /backup", "Download a consistent copy of the SQLite database.", "application/vnd.sqlite3", (*api).backup)
 }
 
 func (a *api) backup(w http.ResponseWriter, r *http.Request) error {

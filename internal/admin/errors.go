@@ -25,6 +25,7 @@ func refuse(status int, format string, args ...any) error {
 }
 
 func (a *api) writeError(w http.ResponseWriter, r *http.Request, err error) {
+	err = service.CauseOfFailure(r.Context(), err)
 	answer, refused := errors.AsType[*Error](err)
 	if !refused {
 		answer = &Error{Status: service.StatusOf(err), Message: err.Error()}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"relay/internal/auth"
 	"relay/internal/history"
 	"relay/internal/service"
 )
@@ -15,30 +16,30 @@ func init() {
 	handleList("/requests", "List requests.", (*service.Service).Requests)
 	handleList("/events", "List events.", (*service.Service).Events)
 	handleList("/deliveries", "List deliveries.", (*service.Service).Deliveries)
-	handleBody("POST /deliveries/lookup", "Get deliveries by their IDs. Those that are not stored are left out.", (*api).lookup)
-	handle("GET /copies", "List events as requests to send to a local service.", (*api).copies,
+	handleBody(auth.Read, "POST /deliveries/lookup", "Get deliveries by their IDs. Those that are not stored are left out.", (*api).lookup)
+	handle(auth.Sign, "GET /copies", "List events as requests to send to a local service.", (*api).copies,
 		append(listParams(), param{"url", "the service's URL, which some signatures cover"})...)
 
 	const anyID = "the ID of a request, an event or a delivery, or a provider's event ID"
-	handle("GET /story", "Tell all that is known about an ID.", func(a *api, r *http.Request) (history.Story, error) {
+	handle(auth.Read, "GET /story", "Tell all that is known about an ID.", func(a *api, r *http.Request) (history.Story, error) {
 		return a.service.Story(r.Context(), r.FormValue("id"))
 	}, param{"id", anyID})
-	handle("GET /body", "Get the whole body of a request, an event or a delivery.", func(a *api, r *http.Request) (history.Body, error) {
+	handle(auth.Read, "GET /body", "Get the whole body of a request, an event or a delivery.", func(a *api, r *http.Request) (history.Body, error) {
 		return a.service.Body(r.Context(), r.FormValue("id"))
 	}, param{"id", anyID})
-	handle("GET /diff", "Compare two requests.", func(a *api, r *http.Request) (history.Diff, error) {
+	handle(auth.Read, "GET /diff", "Compare two requests.", func(a *api, r *http.Request) (history.Diff, error) {
 		return a.service.Diff(r.Context(), r.FormValue("a"), r.FormValue("b"))
 	}, param{"a", anyID}, param{"b", anyID})
-	handle("GET /causes", "Group the failed deliveries by cause.", func(a *api, r *http.Request) (history.Causes, error) {
+	handle(auth.Read, "GET /causes", "Group the failed deliveries by cause.", func(a *api, r *http.Request) (history.Causes, error) {
 		return a.service.Causes(r.Context())
 	})
-	handleBody("POST /trials", "Try jq on a stored event, after redaction.", func(a *api, r *http.Request, trial history.Trial) (history.TrialResult, error) {
+	handleBody(auth.Read, "POST /trials", "Try jq on a stored event, after redaction.", func(a *api, r *http.Request, trial history.Trial) (history.TrialResult, error) {
 		return a.service.Try(r.Context(), trial)
 	})
 }
 
 func handleList[Row any](path, summary string, list func(*service.Service, context.Context, history.Query) (history.Page[Row], error)) {
-	handle("GET "+path, summary, func(a *api, r *http.Request) (history.Page[Row], error) {
+	handle(auth.Read, "GET "+path, summary, func(a *api, r *http.Request) (history.Page[Row], error) {
 		query, err := readQuery(r)
 		if err != nil {
 			return history.Page[Row]{}, err

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
+
+	"relay/internal/auth"
 )
 
 // maxRequestBody is the most JSON that a call may send.
@@ -15,6 +17,7 @@ const maxRequestBody = 1 << 20
 
 // A route is a handler and what the OpenAPI file says about it.
 type route struct {
+	needs   auth.Permission
 	pattern string // "METHOD /path/{name}", below Prefix
 	summary string
 	params  []param
@@ -30,13 +33,13 @@ type param struct{ name, help string }
 var routes []route
 
 // handle adds a route that answers with the JSON of what handler returns.
-func handle[Out any](pattern, summary string, handler func(*api, *http.Request) (Out, error), params ...param) {
-	routes = append(routes, jsonRoute(pattern, summary, handler, params))
+func handle[Out any](needs auth.Permission, pattern, summary string, handler func(*api, *http.Request) (Out, error), params ...param) {
+	routes = append(routes, jsonRoute(needs, pattern, summary, handler, params))
 }
 
 // handleBody is [handle] for a route that takes a JSON body. An empty body is In's zero value.
-func handleBody[In, Out any](pattern, summary string, handler func(*api, *http.Request, In) (Out, error)) {
-	route := jsonRoute(pattern, summary, func(a *api, r *http.Request) (out Out, err error) {
+func handleBody[In, Out any](needs auth.Permission, pattern, summary string, handler func(*api, *http.Request, In) (Out, error)) {
+	route := jsonRoute(needs, pattern, summary, func(a *api, r *http.Request) (out Out, err error) {
 		var in In
 		decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxRequestBody))
 		decoder.DisallowUnknownFields()
@@ -51,9 +54,9 @@ func handleBody[In, Out any](pattern, summary string, handler func(*api, *http.R
 
 // handleDownload adds a route whose handler writes the answer itself. It must
 // return an error only before it has written anything.
-func handleDownload(pattern, summary, media string, handler func(*api, http.ResponseWriter, *http.Request) error) {
+func handleDownload(needs auth.Permission, pattern, summary, media string, handler func(*api, http.ResponseWriter, *http.Request) error) {
 	routes = append(routes, route{
-		pattern: pattern, summary: summary, media: media,
+		needs: needs, pattern: pattern, summary: summary, media: media,
 		serve: func(a *api, w http.ResponseWriter, r *http.Request) error {
 			w.Header().Set("Content-Type", media)
 			return handler(a, w, r)
@@ -61,9 +64,9 @@ func handleDownload(pattern, summary, media string, handler func(*api, http.Resp
 	})
 }
 
-func jsonRoute[Out any](pattern, summary string, handler func(*api, *http.Request) (Out, error), params []param) route {
+func jsonRoute[Out any](needs auth.Permission, pattern, summary string, handler func(*api, *http.Request) (Out, error), params []param) route {
 	return route{
-		pattern: pattern, summary: summary, params: params, out: reflect.TypeFor[Out](), media: "application/json",
+		needs: needs, pattern: pattern, summary: summary, params: params, out: reflect.TypeFor[Out](), media: "application/json",
 		serve: func(a *api, w http.ResponseWriter, r *http.Request) error {
 			out, err := handler(a, r)
 			if err != nil {
@@ -75,6 +78,9 @@ func jsonRoute[Out any](pattern, summary string, handler func(*api, *http.Reques
 }
 
 func (route route) serveChecked(a *api, w http.ResponseWriter, r *http.Request) error {
+	if _, err := a.service.Authorize(r.Context(), route.needs, r.Pattern); err != nil {
+		return err
+	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return refuse(http.StatusBadRequest, "read the query: %v", err)

@@ -1,7 +1,8 @@
-// Package auth checks the admin token, and keeps the dashboard's sessions and single-use links.
+// Package auth says who is calling and what they may do. It checks the admin token and keys, and keeps
+// the dashboard's sessions and single-use links.
 //
-// A session or a link is a random secret. The database holds only its hash, keyed
-// by the admin token, so every node knows it, and a new token ends it.
+// A key, a session or a link is a random secret, of which the database holds only a hash, so every node
+// knows it. The hash of a session or a link is keyed by the admin token, so a new token ends it.
 package auth
 
 import (
@@ -10,16 +11,21 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/json"
+	"errors"
 	"time"
 
 	"relay/internal/store"
 	"relay/internal/webhook"
 )
 
+// ErrCredentials means that a token, a key, a link or a session is not valid.
+var ErrCredentials = errors.New("the credentials are not valid")
+
 // Kind keeps a link from serving as a session, and the reverse.
 type Kind struct {
 	name     string
-	Lifetime time.Duration
+	lifetime time.Duration
 }
 
 // The kinds of secret.
@@ -41,25 +47,42 @@ func (a Authenticator) IsToken(given string) bool {
 	return subtle.ConstantTimeCompare(want[:], got[:]) == 1 && a.Token != ""
 }
 
-// Issue returns a new secret.
-func (a Authenticator) Issue(ctx context.Context, kind Kind) (string, error) {
-	secret := rand.Text()
-	return secret, a.Store.AddSignIn(ctx, a.hash(kind, secret), kind.Lifetime)
-}
-
-// Valid reports whether a secret is good now.
-func (a Authenticator) Valid(ctx context.Context, kind Kind, secret string) (bool, error) {
-	expires, err := a.Store.SignInExpiry(ctx, a.hash(kind, secret))
-	return expires.After(time.Now()), err
-}
-
-// Revoke ends a secret, and reports whether it was good until then. Of several callers, one gets true.
-func (a Authenticator) Revoke(ctx context.Context, kind Kind, secret string) (bool, error) {
-	// Strangers reach this, and must not cause a write.
-	if valid, err := a.Valid(ctx, kind, secret); !valid {
-		return false, err
+// Issue returns a new secret that stands for an actor, and when it expires.
+func (a Authenticator) Issue(ctx context.Context, kind Kind, actor Actor) (secret string, expires time.Time, err error) {
+	secret, expires = rand.Text(), a.Store.Now().UTC().Add(kind.lifetime)
+	if !actor.ExpiresAt.IsZero() && actor.ExpiresAt.Before(expires) {
+		expires = actor.ExpiresAt
 	}
-	return a.Store.DeleteSignIn(ctx, a.hash(kind, secret))
+	encoded, err := json.Marshal(actor)
+	if err != nil {
+		return "", expires, err
+	}
+	return secret, expires, a.Store.AddSignIn(ctx, a.hash(kind, secret), store.SignIn{Actor: encoded, Key: actor.Key, ExpiresAt: expires})
+}
+
+// Holder returns the actor that a secret stands for, or [ErrCredentials].
+func (a Authenticator) Holder(ctx context.Context, kind Kind, secret string) (actor Actor, err error) {
+	found, err := a.Store.SignIn(ctx, a.hash(kind, secret))
+	switch {
+	case err != nil:
+		return Actor{}, err
+	case !found.ExpiresAt.After(a.Store.Now()):
+		return Actor{}, ErrCredentials
+	case found.Actor == nil:
+		return tokenHolder, nil // from before there were keys
+	}
+	err = json.Unmarshal(found.Actor, &actor)
+	return actor, err
+}
+
+// Revoke ends a secret. Of several callers, all but one get [ErrCredentials].
+// Ask for its holder first, so that strangers cause no write.
+func (a Authenticator) Revoke(ctx context.Context, kind Kind, secret string) error {
+	deleted, err := a.Store.DeleteSignIn(ctx, a.hash(kind, secret))
+	if err == nil && !deleted {
+		return ErrCredentials
+	}
+	return err
 }
 
 func (a Authenticator) hash(kind Kind, secret string) []byte {

@@ -17,7 +17,7 @@ func TestExpiredSecretsDoNotPileUp(t *testing.T) {
 		authenticator := Authenticator{Store: storetest.Open(t, dsn, store.Config{}).Store, Token: "token"}
 		expired := Kind{"link", -time.Second}
 		for _, kind := range []Kind{Session, expired, expired, expired, Link} {
-			_, err := authenticator.Issue(t.Context(), kind)
+			_, _, err := authenticator.Issue(t.Context(), kind, tokenHolder)
 			require.NoError(t, err)
 		}
 		var rows int

@@ -37,38 +37,8 @@ func New(operations *service.Service, logger *slog.Logger) http.Handler {
 	d := &dashboard{operations, logger}
 
 	private := http.NewServeMux()
-	for pattern, handler := range map[string]http.Handler{
-		"GET /{$}":                 d.page(d.overview),
-		"GET /requests":            d.page(d.requests),
-		"GET /events":              d.page(d.events),
-		"GET /deliveries":          d.page(d.deliveries),
-		"GET /failures":            d.page(d.failures),
-		"GET /status":              d.page(d.status),
-		"GET /sources/{name}":      d.page(d.source),
-		"GET /destinations/{name}": d.page(d.destination),
-		"GET /catches":             d.page(d.catches),
-		"GET /show":                d.page(d.story),
-		"GET /compare":             d.page(d.compare),
-		"GET /playground":          d.page(d.playground),
-		"GET /preview":             d.page(d.preview),
-		"GET /jobs/{id}":           d.page(d.job),
-		"/":                        d.page(noSuchPage),
-
-		"GET /body":     d.text(d.body),
-		"GET /curl":     d.text(d.command),
-		"GET /download": http.HandlerFunc(d.download),
-
-		"GET /search":                      d.redirect(d.search),
-		"POST /jobs":                       d.redirect(d.startJob),
-		"POST /jobs/{id}/cancel":           d.redirect(d.cancelJob),
-		"POST /catches":                    d.redirect(d.createCatch),
-		"POST /catches/{name}/delete":      d.redirect(d.deleteCatch),
-		"POST /destinations/{name}/pause":  d.redirect(d.pausing(true)),
-		"POST /destinations/{name}/resume": d.redirect(d.pausing(false)),
-		"POST /sources/{name}/recover":     d.redirect(d.recover),
-		"POST /sign-out":                   http.HandlerFunc(d.signOut),
-	} {
-		private.Handle(pattern, handler)
+	for _, route := range d.routes() {
+		private.Handle(route.pattern, d.guarded(route))
 	}
 
 	public := http.NewServeMux()

@@ -94,6 +94,7 @@ func (d *dashboard) redirect(handler func(*http.Request) (string, error)) http.H
 }
 
 func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
+	err = service.CauseOfFailure(r.Context(), err)
 	status := service.StatusOf(err)
 	if status == http.StatusInternalServerError && r.Context().Err() == nil {
 		d.logger.Error("a page failed", "route", r.Pattern, "error", err)

@@ -20,6 +20,12 @@ func sessionCookie(r *http.Request) *http.Cookie {
 	}
 }
 
+func cookieOf(r *http.Request, session service.Session) *http.Cookie {
+	cookie := sessionCookie(r)
+	cookie.Value, cookie.MaxAge = session.Secret, int(session.Lifetime.Seconds())
+	return cookie
+}
+
 func sessionOf(r *http.Request) string {
 	cookie, err := r.Cookie(sessionCookie(r).Name)
 	if err != nil {
@@ -30,9 +36,10 @@ func sessionOf(r *http.Request) string {
 
 func (d *dashboard) signedIn(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch err := d.service.CheckSession(r.Context(), sessionOf(r)); {
+		switch ctx, done, err := d.service.Authenticate(r.Context(), service.Credentials{Session: sessionOf(r)}, r.RemoteAddr); {
 		case err == nil:
-			next.ServeHTTP(w, r)
+			defer done()
+			next.ServeHTTP(w, r.WithContext(ctx))
 		case !errors.Is(err, service.ErrCredentials):
 			d.cannotSignIn(w, err)
 		case r.Method == http.MethodGet && r.URL.Path != "/":
@@ -69,9 +76,7 @@ func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		d.cannotSignIn(w, err)
 	default:
-		cookie := sessionCookie(r)
-		cookie.Value, cookie.MaxAge = session.Secret, int(session.Lifetime.Seconds())
-		http.SetCookie(w, cookie)
+		http.SetCookie(w, cookieOf(r, session))
 		http.Redirect(w, r, form.Next, http.StatusSeeOther)
 	}
 }

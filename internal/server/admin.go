@@ -11,6 +11,7 @@ import (
 	"relay/internal/admin"
 	"relay/internal/admin/token"
 	"relay/internal/dashboard"
+	"relay/internal/ingest"
 	"relay/internal/service"
 )
 
@@ -40,6 +41,7 @@ func (s *Server) serveAdmin(listener net.Listener) {
 	operations := service.New(service.Config{
 		Token: s.AdminToken, Store: s.store, Rules: s.rules, Replay: s.replay, Recovery: s.recovery, Health: s.monitor, Logger: s.config.Logger, PublicURL: s.publicURL(),
 	})
+	s.background(operations.Run)
 	mux.Handle(admin.Prefix+"/", admin.New(operations, s.config.Logger))
 	mux.Handle("/", dashboard.New(operations, s.config.Logger))
 	s.serveUntilStop(listener, mux)
@@ -61,4 +63,13 @@ func (s *Server) serveUntilStop(listener net.Listener, handler http.Handler) {
 		}
 		return nil
 	}))
+}
+
+// fromSender makes RemoteAddr the caller's IP address, behind any trusted proxies, for the audit trail.
+func (s *Server) fromSender(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		r = r.WithContext(r.Context()) // a copy, since a handler must not change its request
+		r.RemoteAddr = ingest.Sender(r, s.config.TrustedProxies).String()
+		next.ServeHTTP(w, r)
+	}
 }

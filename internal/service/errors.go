@@ -1,16 +1,18 @@
 package service
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
+	"relay/internal/auth"
 	"relay/internal/db"
 	"relay/internal/history"
 	"relay/internal/store"
 )
 
-// ErrCredentials means that a token, a link or a session is not valid.
-var ErrCredentials = errors.New("the credentials are not valid")
+// ErrCredentials means that a token, a key, a link or a session is not valid.
+var ErrCredentials = auth.ErrCredentials
 
 // StatusOf returns the HTTP status that an operation's error stands for.
 func StatusOf(err error) int {
@@ -19,10 +21,20 @@ func StatusOf(err error) int {
 		return http.StatusBadRequest
 	case errors.Is(err, ErrCredentials):
 		return http.StatusUnauthorized
+	case errors.As(err, new(ForbiddenError)):
+		return http.StatusForbidden
 	case errors.As(err, new(history.NotFoundError)), errors.Is(err, store.ErrNoCatch):
 		return http.StatusNotFound
 	case errors.Is(err, db.ErrNotSQLite):
 		return http.StatusConflict
 	}
 	return http.StatusInternalServerError
+}
+
+// CauseOfFailure returns [ErrCredentials] for a call that was cut short because they were revoked, and else err.
+func CauseOfFailure(ctx context.Context, err error) error {
+	if errors.Is(context.Cause(ctx), ErrCredentials) {
+		return ErrCredentials
+	}
+	return err
 }

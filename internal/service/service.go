@@ -1,8 +1,8 @@
 // Package service holds each operation of the API and the dashboard once.
 //
-// The two only read a request, call a method of [Service], and present the
-// result. They reach nothing else, so a check or a record that every caller must
-// pass through belongs here.
+// The two only read a request, call a method of [Service], and present the result. They reach nothing else.
+// Each operation takes its actor from the context that [Service.Authenticate] made, starts with [Service.Authorize],
+// and passes [store.WithAudit] to whatever it writes.
 package service
 
 import (
@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"relay/internal/audit"
 	"relay/internal/auth"
 	"relay/internal/health"
 	"relay/internal/history"
@@ -22,7 +23,7 @@ import (
 
 // Config holds what the operations need.
 type Config struct {
-	// Token is the admin token. If it is empty, nobody gets in.
+	// Token is the admin token. If it is empty, only keys get in.
 	Token    webhook.Secret
 	Store    *store.Store
 	Rules    *rules.Live
@@ -45,6 +46,8 @@ type Service struct {
 	health    *health.Monitor
 	logger    *slog.Logger
 	publicURL string
+
+	refusals refusals
 }
 
 // New returns the operations on one relay.
@@ -53,6 +56,7 @@ func New(config Config) *Service {
 		auth:  auth.Authenticator{Store: config.Store, Token: config.Token},
 		store: config.Store, rules: config.Rules, history: history.New(config.Store, config.Rules), replay: config.Replay,
 		recovery: config.Recovery, health: config.Health, logger: config.Logger, publicURL: strings.TrimSuffix(config.PublicURL, "/"),
+		refusals: refusals{single: map[string]int{}, counted: map[string]audit.Entry{}},
 	}
 }
 

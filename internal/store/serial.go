@@ -41,6 +41,7 @@ func (s *Store) write(ctx context.Context, apply func(*Tx) error) (err error) {
 	if err := apply(tx); err != nil {
 		return err
 	}
+	tx.addPendingAudit()
 	if err := tx.settle(); err != nil {
 		return err
 	}
