@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"relay/internal/rules"
@@ -16,16 +15,17 @@ func init() { commands = append(commands, newCheckCommand) }
 func newCheckCommand() *cobra.Command {
 	var noSecrets bool
 	command := &cobra.Command{
-		Use:     "check [FILE]",
-		Short:   "Validate the rules file",
+		Use:     "check [FILE|FOLDER]",
+		Short:   "Validate the rules",
 		GroupID: groupRules,
 		Long: `Loads the rules as the server would, and reports every error and warning as
 file:line:column. Warnings alone leave the exit code at 0.
 
-With --against, the running relay also tries the file on recorded traffic, and
-says what it would match, drop or reshape. That reads no secrets.`,
+With --against, the running relay also tries the rules on recorded traffic, and
+says what they would match, drop or reshape. That reads no secrets.`,
 		Example: `  relay check
   relay check --no-secrets deploy/rules.yaml
+  relay check rules.d
   relay check --against 24h rules.new.yaml`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -48,18 +48,15 @@ says what it would match, drop or reshape. That reads no secrets.`,
 				warning.Message = "warning: " + warning.Message
 				fmt.Fprintln(command.ErrOrStderr(), warning)
 			}
-			fmt.Fprintf(command.OutOrStdout(), "%s is valid: %s, %s, %s\n", s.Rules,
-				english.Plural(len(set.Sources)-1, "source", ""), // without the built-in one
-				english.Plural(len(set.Destinations), "destination", ""),
-				english.Plural(len(set.Rules), "rule", ""))
+			fmt.Fprintf(command.OutOrStdout(), "%s is valid: %s\n", s.Rules, set.Summary())
 			if since.IsZero() {
 				return nil
 			}
-			return checkAgainst(command, s.Rules, since)
+			return checkAgainst(command, set.Files, since)
 		},
 	}
 	addSettingFlags(command, "rules", "public-url", "admin", "db")
-	command.Flags().String("against", "", "try the file on the traffic since this time, such as 24h")
+	command.Flags().String("against", "", "try the rules on the traffic since this time, such as 24h")
 	command.Flags().BoolVar(&noSecrets, "no-secrets", false, "read no variables, secret files or TLS files, as in CI")
 	return command
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"relay/internal/history"
 	"relay/internal/replay"
+	"relay/internal/rules"
 	"relay/internal/service"
 	"relay/internal/terminal"
 )
@@ -43,18 +45,22 @@ var shiftWordings = map[replay.ShiftKind]string{
 	replay.ShiftIdentified: "would give %s another ID or type",
 }
 
-// checkAgainst prints what the running relay says that a rules file would change.
-func checkAgainst(command *cobra.Command, file string, since time.Time) error {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return err
+// checkAgainst prints what the running relay says that some files of rules would change.
+func checkAgainst(command *cobra.Command, paths []string, since time.Time) error {
+	draft := service.Draft{Since: since}
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		draft.Files = append(draft.Files, rules.File{Name: filepath.Base(path), Content: content})
 	}
 	api, err := connect(command)
 	if err != nil {
 		return err
 	}
 	var result replay.Comparison
-	if err := api.Call(command.Context(), http.MethodPost, "/rules/compare", service.Draft{Rules: text, Since: since}, &result); err != nil {
+	if err := api.Call(command.Context(), http.MethodPost, "/rules/compare", draft, &result); err != nil {
 		return err
 	}
 	page := &terminal.Outline{}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"text/template"
@@ -42,10 +43,14 @@ type starter struct {
 	// Path is the source's URL on the relay.
 	Path string
 	// Handover names the variable for a secret that the provider sends later.
-	Handover        string
-	SignsURL        bool
-	Service         string
-	File, PublicURL string
+	Handover string
+	SignsURL bool
+	Service  string
+	// Rules is the setting, and File the file to write, which may be in that folder.
+	Rules, File string
+	// Prefix keeps the names in one file of a folder apart from those in the next.
+	Prefix    string
+	PublicURL string
 }
 
 var starterRules = template.Must(template.New("").Parse(`sources:
@@ -76,16 +81,16 @@ var starterRules = template.Must(template.New("").Parse(`sources:
 {{- end}}
 
 destinations:
-  service:
+  {{.Prefix}}service:
     url: {{.Service}}
 
 rules:
-  - name: everything
+  - name: {{.Prefix}}everything
     source: {{.Source}}
     # events: ["*.created"]      # only some types
     # when: .amount > 0          # jq
     # transform: '{ref: .id}'    # jq; without it, the body is sent as it came
-    to: service
+    to: {{.Prefix}}service
 `))
 
 var starterSteps = template.Must(template.New("").Parse(`Wrote {{.File}}.
@@ -107,7 +112,7 @@ var starterSteps = template.Must(template.New("").Parse(`Wrote {{.File}}.
    relay send {{.Source}}{{if .Generic}} event.json{{end}} --dry-run{{template "rules" .}}
 {{if .Recover}}
 To get back what {{.Title}} sends while the relay is down, fill in the line for recover in {{.File}}.
-{{end}}{{define "rules"}}{{if ne .File "rules.yaml"}} --rules {{.File}}{{end}}{{end}}`))
+{{end}}{{define "rules"}}{{if ne .Rules "rules.yaml"}} --rules {{.Rules}}{{end}}{{end}}`))
 
 func newInitCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -116,6 +121,7 @@ func newInitCommand() *cobra.Command {
 		GroupID: groupRules,
 		Long: `Writes a rules file that relays every event of a provider to your service at URL,
 and says what to enter on the provider's side. It never overwrites a file.
+If --rules is a folder, or ends in a slash, it adds PROVIDER.yaml to that folder.
 Without PROVIDER the source takes a bearer token. URL defaults to ` + defaultServiceURL + ".",
 		Example:   "  relay init stripe http://localhost:3000/webhooks",
 		Args:      cobra.MaximumNArgs(2),
@@ -129,7 +135,12 @@ Without PROVIDER the source takes a bearer token. URL defaults to ` + defaultSer
 			if err != nil {
 				return err
 			}
-			start.File, start.PublicURL = s.Rules, strings.TrimSuffix(s.PublicURL, "/")
+			start.Rules, start.File, start.PublicURL = s.Rules, s.Rules, strings.TrimSuffix(s.PublicURL, "/")
+			if rules.IsFolder(s.Rules) || strings.HasSuffix(s.Rules, "/") {
+				if err := start.joinFolder(); err != nil {
+					return err
+				}
+			}
 			if err := start.write(); err != nil {
 				return err
 			}
@@ -183,6 +194,15 @@ func presetStarter(d provider.Description) starter {
 		start.Handover = rules.Variable(d.Name, "webhook_secret")
 	}
 	return start
+}
+
+// joinFolder makes s a new file in the folder of rules.
+func (s *starter) joinFolder() error {
+	s.File, s.Prefix = filepath.Join(s.Rules, s.Source+".yaml"), s.Source+"-"
+	if set, err := rules.Load(s.Rules, rules.Options{NoSecrets: true}); err == nil && set.Sources[s.Source] != nil {
+		return fmt.Errorf("%s has the source %s already; add a rule that takes it", s.Rules, s.Source)
+	}
+	return os.MkdirAll(s.Rules, 0o755)
 }
 
 // write makes the file, once the real loader has accepted its text.

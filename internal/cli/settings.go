@@ -29,7 +29,7 @@ type settings struct {
 }
 
 var knownSettings = map[string]struct{ fallback, help string }{
-	"rules":           {"rules.yaml", "rules file"},
+	"rules":           {"rules.yaml", "rules file, or a folder of them"},
 	"db":              {"relay.db", "SQLite file, or a postgres:// URL"},
 	"db-schema":       {"", `PostgreSQL schema of the relay's own (default "relay")`},
 	"listen":          {":8080", "address that providers post to, or unix:PATH"},

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,7 @@ func init() { commands = append(commands, newTestCommand) }
 
 func newTestCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "test FILE...",
+		Use:     "test FILE|FOLDER...",
 		Short:   "Run rule tests offline",
 		GroupID: groupRules,
 		Long: `Runs YAML cases through the rules, and prints how the deliveries differ from those
@@ -29,8 +30,13 @@ expected. It needs no server and no secrets. A file of cases looks like this:
       payload: {id: evt_1, type: invoice.paid}     # or file: invoice.json
       deliveries:
         - rule: paid-invoices
-          body: {event_id: evt_1}`,
+          body: {event_id: evt_1}
+
+With "only: [RULE, ...]", a file or a case ignores the deliveries of other rules.
+A FOLDER stands for the tests in it. They run on that folder's rules, if it has
+any and they name no others.`,
 		Example: `  relay test rules.test.yaml
+  relay test rules.d
   relay test --rules edited.yaml tests/*.yaml`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, paths []string) error {
@@ -39,15 +45,15 @@ expected. It needs no server and no secrets. A file of cases looks like this:
 				return err
 			}
 			run := &testRun{command: command, rules: s.Rules, sets: map[string]*rules.Set{}}
-			broken := false
 			for _, path := range paths {
-				if err := run.file(path); err != nil {
-					fmt.Fprintln(command.ErrOrStderr(), err)
-					broken = true
+				if rules.IsFolder(path) {
+					run.folder(path)
+				} else {
+					run.note(run.file(path, s.Rules))
 				}
 			}
 			fmt.Fprintf(command.OutOrStdout(), "%d passed, %d failed\n", run.passed, run.failed)
-			if broken || run.failed > 0 {
+			if run.broken || run.failed > 0 {
 				return errReported
 			}
 			return nil
@@ -63,16 +69,38 @@ type testRun struct {
 	// sets has nil for rules that failed to load.
 	sets           map[string]*rules.Set
 	passed, failed int
+	// broken says that some cases could not be run.
+	broken bool
 }
 
-func (r *testRun) file(path string) error {
+func (r *testRun) note(err error) {
+	if err != nil {
+		fmt.Fprintln(r.command.ErrOrStderr(), err)
+		r.broken = true
+	}
+}
+
+func (r *testRun) folder(path string) {
+	tests, hasRules, err := rules.TestsIn(path)
+	r.note(err)
+	rulesPath := r.rules
+	if hasRules {
+		rulesPath = filepath.Clean(path)
+	}
+	for _, test := range tests {
+		r.note(r.file(test, rulesPath))
+	}
+}
+
+// file takes defaultRules unless --rules or the file names others.
+func (r *testRun) file(path, defaultRules string) error {
 	file, err := ruletest.Load(path)
 	if err != nil {
 		return err
 	}
 	rulesPath := r.rules
 	if !r.command.Flags().Changed("rules") {
-		rulesPath = cmp.Or(file.Rules(), rulesPath)
+		rulesPath = cmp.Or(file.Rules(), defaultRules)
 	}
 	set, tried := r.sets[rulesPath]
 	if !tried {

@@ -9,7 +9,7 @@ import (
 	"relay/internal/yamlfile"
 )
 
-// inputs are the files of one load, by path: the rules file, secret files and TLS files.
+// inputs are the files of one load, by path: files of rules, secret files and TLS files.
 type inputs map[string]input
 
 // input is a file's content, or why it could not be read.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,15 @@ import (
 
 // PollInterval is how often a server should have [Live.Watch] read the files.
 const PollInterval = 500 * time.Millisecond
+
+const (
+	// A change counts once this many polls after the first have seen it.
+	settlingPolls = 1
+	// The loss of a file takes longer, since a deploy may delete the old files well before it has written all the new ones.
+	settlingPollsAfterLoss = 4
+	// filesPerInterval keeps the cost of watching a large folder low: each so many files add an interval between idle polls.
+	filesPerInterval = 500
+)
 
 // Live holds the rules in force, and replaces them when their files change.
 // It is safe for concurrent use.
@@ -23,6 +33,8 @@ type Live struct {
 	subscribers []func(State)
 	// loaded has the files as the last load saw them, and polled as the last poll did.
 	loaded, polled inputs
+	// unchanged counts the polls in a row that have found polled again.
+	unchanged int
 }
 
 // State is the outcome of the latest load.
@@ -37,10 +49,10 @@ type State struct {
 	FailingSince time.Time
 }
 
-// NewLive loads the rules file at path, as [Load] does.
+// NewLive loads the rules at path, as [Load] does.
 func NewLive(path string, opts Options) (*Live, error) {
 	loaded := inputs{}
-	set, err := load(path, opts, loaded)
+	set, err := read(path, loaded).load(opts, loaded)
 	if err != nil {
 		return nil, err
 	}
@@ -68,11 +80,12 @@ func (l *Live) Subscribe(notify func(State)) {
 func (l *Live) Reload() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.reload(inputs{})
+	files := inputs{}
+	return l.reload(read(l.path, files), files)
 }
 
-// Watch reloads on each of the requests, which may be nil, and when the content
-// of the rules file or of a file that it names has changed. It returns when ctx ends.
+// Watch reloads on each of the requests, which may be nil, when a file of rules comes or goes, and when
+// the content of one, or of a file that it names, has changed. It returns when ctx ends.
 //
 // It compares content, read by path at each interval, so renames, symlink swaps
 // and restored times make no difference.
@@ -86,30 +99,41 @@ func (l *Live) Watch(ctx context.Context, interval time.Duration, requests <-cha
 		case <-requests:
 			_ = l.Reload() // the subscribers hear of an error
 		case <-ticker.C:
-			l.poll()
+			ticker.Reset(interval * time.Duration(l.poll()))
 		}
 	}
 }
 
-// poll acts only on content that two polls in a row have seen: the first half
-// of a file that is being written may well be valid, and lack its last rules.
-func (l *Live) poll() {
+// poll acts only on content that several polls in a row have seen: the first half of a file that is being written,
+// or of a folder, may well be valid, and lack its last rules. It returns how many intervals to wait for the next.
+func (l *Live) poll() (intervals int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := make(inputs, len(l.loaded))
 	for path, before := range l.loaded {
 		now[path] = before.reread(path)
 	}
-	settled := now.equal(l.polled)
-	l.polled = now
-	if settled && !now.equal(l.loaded) {
-		_ = l.reload(now) // the subscribers hear of an error
+	found := read(l.path, now)
+	if l.unchanged++; !now.equal(l.polled) {
+		l.unchanged = 0
 	}
+	l.polled = now
+	if now.equal(l.loaded) {
+		return 1 + len(now)/filesPerInterval
+	}
+	needed := settlingPolls
+	if found.isFolder && slices.ContainsFunc(l.Current().Files, func(path string) bool { return !now[path].used || now[path].err != nil }) {
+		needed = settlingPollsAfterLoss
+	}
+	if l.unchanged >= needed {
+		_ = l.reload(found, now) // the subscribers hear of an error
+	}
+	return 1
 }
 
 // reload prefers what files holds to the disk, where the next write may have begun.
-func (l *Live) reload(files inputs) error {
-	set, err := load(l.path, l.opts, files)
+func (l *Live) reload(found reading, files inputs) error {
+	set, err := found.load(l.opts, files)
 	l.loaded, l.polled = files.used(), nil
 	state := State{Set: set, LoadedAt: time.Now()}
 	if err != nil {

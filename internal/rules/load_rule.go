@@ -27,13 +27,13 @@ func (l *loader) rule(spec ruleSpec) (*Rule, *Destination) {
 	}
 	r := &Rule{
 		Name:      spec.Name.Value,
-		Sources:   references(l, "source", l.filled(spec.Source), l.sources),
 		When:      l.condition(spec.When),
 		Transform: l.program(spec.Transform),
 		Request:   l.program(spec.Request),
 		Order:     l.order(spec.Order),
 		Retry:     l.schedule(spec),
 	}
+	l.ruleSources(r, l.filled(spec.Source))
 	l.events(r, spec.Events)
 	l.body(r, spec)
 
@@ -48,10 +48,36 @@ func (l *loader) rule(spec ruleSpec) (*Rule, *Destination) {
 		l.Errorf(to[i].At, "a URL must be a rule's only destination; name it under destinations to use it in a list")
 	}
 	if other, taken := l.destinationNames[strings.ToLower(r.Name)]; taken {
-		l.Errorf(spec.Name.At, "a rule that goes to a URL gives its name to that destination, but line %d has a destination of this name; rename one", other.Line)
+		l.Errorf(spec.Name.At, "a rule that goes to a URL gives its name to that destination, but %s has a destination of this name; rename one", l.lineOf(other))
 	}
 	r.To, r.ToURL = []string{r.Name}, true
 	return r, l.destination(spec.Name, destinationSpec{URL: to[i]})
+}
+
+func (l *loader) ruleSources(r *Rule, list []yamlfile.Text) {
+	star := slices.IndexFunc(list, func(text yamlfile.Text) bool { return text.Value == AllSources })
+	if star < 0 {
+		r.Sources = references(l, "source", list, l.sources)
+		return
+	}
+	// All such rules share one list, which keeps many sources and many rules from multiplying.
+	r.AllSources, r.Sources = true, slices.Clip(l.everySource[:len(l.everySource)-1])
+	if len(r.Sources) == 0 {
+		l.Errorf(list[star].At, "%q stands for every source but %s, and there is none; add one under sources", AllSources, AlertSource)
+	}
+	for i, text := range list {
+		if text.Value == AlertSource {
+			r.Sources = slices.Clip(l.everySource)
+		} else if i != star {
+			l.Errorf(text.At, "%q stands for every source already, so only %s may be listed beside it", AllSources, AlertSource)
+		}
+	}
+	if !l.allTaken {
+		l.allTaken = true
+		for _, source := range l.sources {
+			source.used = true
+		}
+	}
 }
 
 // references checks that each name is declared, and marks it as used.
@@ -89,6 +115,9 @@ func (l *loader) events(r *Rule, list texts) {
 		if slices.Equal(r.Sources, []string{AlertSource}) {
 			l.warnOfUnknownAlerts(text)
 		}
+	}
+	if r.AllSources {
+		return // such a rule is bound to cover sources that it was not written for
 	}
 	for _, name := range r.Sources {
 		if l.sources[name].value.Type == nil && !takes(r.Events, "", false) {

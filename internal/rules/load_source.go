@@ -90,14 +90,14 @@ func (l *loader) token(text yamlfile.Text) webhook.Secret {
 	token := l.expand(text)
 	switch other, taken := l.tokens[token.text]; {
 	case taken && token.text != "":
-		l.Errorf(text.At, "the source on line %d has the same token; give each its own", other.Line)
+		l.Errorf(text.At, "the source on %s has the same token; give each its own", l.lineOf(other))
 	case !token.known:
 	case !tokenPattern.MatchString(token.text):
 		l.Errorf(text.At, "a token is up to 200 of a-z, A-Z, 0-9, '-', '_', '~' and '.'; make one with: openssl rand -hex 16")
 	case len(token.text) < recommendedLength:
 		l.Warnf(text.At, "a token of fewer than %d characters can be guessed; make one with: openssl rand -hex 16", recommendedLength)
 	}
-	l.tokens[token.text] = text.At
+	l.tokens[token.text] = place{l.File, text.At}
 	return webhook.Secret(token.text)
 }
 

@@ -68,7 +68,7 @@ rules: [{name: all, source: stripe, to: "http://billing/hook"}]`)
 	assert.Empty(t, source.Provider.Preset().Replies)
 	assert.Contains(t, set.Sources, "relay")
 
-	assert.Equal(t, &rules.Rule{Name: "all", Sources: []string{"stripe"}, IDField: "event_id", To: []string{"all"}, ToURL: true, Retry: backoff.Default}, set.Rule("all"))
+	assert.Equal(t, &rules.Rule{Name: "all", File: "rules.yaml", Sources: []string{"stripe"}, IDField: "event_id", To: []string{"all"}, ToURL: true, Retry: backoff.Default}, set.Rule("all"))
 
 	to := set.Destinations["all"]
 	assert.Equal(t, &rules.Destination{

@@ -17,14 +17,14 @@ import (
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 // name checks the name of a source, destination or rule, and adds it to taken.
-func (l *loader) name(name yamlfile.Text, taken map[string]yamlfile.At) {
+func (l *loader) name(name yamlfile.Text, taken map[string]place) {
 	folded := strings.ToLower(name.Value)
 	if !namePattern.MatchString(name.Value) {
 		l.Errorf(name.At, "a name is 1 to 64 of a-z, A-Z, 0-9, '-', '_' and '.', and starts with a letter or digit")
 	} else if other, ok := taken[folded]; ok {
-		l.Errorf(name.At, "the name %q is used on line %d already; rename one", name.Value, other.Line)
+		l.Errorf(name.At, "the name %q is used on %s already; rename one", name.Value, l.lineOf(other))
 	} else {
-		taken[folded] = name.At
+		taken[folded] = place{l.File, name.At}
 	}
 }
 

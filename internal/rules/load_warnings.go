@@ -14,7 +14,7 @@ import (
 
 // alertTypes are the types of the events of [AlertSource].
 var alertTypes = []string{
-	webhook.AlertDeliveryFailed, webhook.AlertDestinationFailing, webhook.AlertDestinationRecovered,
+	webhook.AlertDeliveryFailed, webhook.AlertDestinationFailing, webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertDestinationRecovered,
 	webhook.AlertSourceSilent, webhook.AlertSourceRejecting, webhook.AlertRecoveryFailing, webhook.AlertRecoveryGap, webhook.AlertRulesInvalid,
 }
 
@@ -27,12 +27,12 @@ func (l *loader) warnOfUnknownAlerts(pattern yamlfile.Text) {
 func (l *loader) warnOfUnused() {
 	for name, source := range l.sources {
 		if !source.used && source.value.ExpectEvery == 0 {
-			l.Warnf(source.at, "no rule takes events from %s, so they are stored and go nowhere", name)
+			source.warnf("no rule takes events from %s, so they are stored and go nowhere", name)
 		}
 	}
 	for name, destination := range l.destinations {
 		if !destination.used {
-			l.Warnf(destination.at, "no rule sends to %s", name)
+			destination.warnf("no rule sends to %s", name)
 		}
 	}
 }
@@ -54,13 +54,18 @@ func (l *loader) warnOfSlips(text yamlfile.Text, secret string, preset provider.
 
 // warnOfForwardHeaders finds the sources whose bodies no rule sends unchanged.
 func (l *loader) warnOfForwardHeaders(set *Set) {
+	unchanged := map[string]bool{}
+	for _, rule := range set.Rules {
+		for _, name := range rule.sourcesAsWritten() {
+			unchanged[name] = unchanged[name] || rule.Transform == nil
+		}
+	}
 	for name, source := range l.sources {
 		if len(source.value.ForwardHeaders) == 0 || !source.used {
 			continue
 		}
-		unchanged := func(rule *Rule) bool { return rule.Transform == nil && slices.Contains(rule.Sources, name) }
-		if source.value.Split != nil && source.value.SplitWhen == nil || !slices.ContainsFunc(set.Rules, unchanged) {
-			l.Warnf(source.at, "forward_headers travel only with an unchanged body, and those of %s are split or transformed; copy them with a rule's request", name)
+		if source.value.Split != nil && source.value.SplitWhen == nil || !unchanged[name] && !unchanged[AllSources] {
+			source.warnf("forward_headers travel only with an unchanged body, and those of %s are split or transformed; copy them with a rule's request", name)
 		}
 	}
 }
@@ -80,26 +85,34 @@ func (l *loader) warnOfCredentials(text yamlfile.Text, program *transform.Progra
 // warnOfSignatures speaks only where a destination is given no other way to know the sender.
 func (l *loader) warnOfSignatures(set *Set) {
 	warned := map[string]bool{AlertSource: true}
+	// Of the rules that take all sources, it is enough to judge one that transforms and one that does not.
+	judged := map[bool]bool{}
 	for _, rule := range set.Rules {
+		// A transformed body is for a service that never knew the provider, so any credentials of its own will do.
+		exposed := slices.DeleteFunc(slices.Clone(rule.To), func(to string) bool {
+			d := set.Destinations[to]
+			return len(d.SigningKeys) > 0 || d.Signer != nil || d.Kind() != KindHTTP || rule.Transform != nil && hasCredentials(d)
+		})
+		if len(exposed) == 0 || rule.AllSources && judged[rule.Transform != nil] {
+			continue
+		} else if rule.AllSources {
+			judged[rule.Transform != nil] = true
+		}
 		for _, name := range rule.Sources {
 			source := set.Sources[name]
 			if warned[name] {
 				continue
 			}
 			reason := lostSignature(source, rule)
-			if reason != "" && slices.ContainsFunc(rule.To, func(to string) bool {
-				d := set.Destinations[to]
-				// A transformed body is for a service that never knew the provider, so any credentials of its own will do.
-				return !authenticates(d, source) && (rule.Transform == nil || !hasCredentials(d))
-			}) {
+			if reason != "" && slices.ContainsFunc(exposed, func(to string) bool { return !carriesToken(set.Destinations[to], source) }) {
 				warned[name] = true
-				l.Warnf(l.sources[name].at, "the provider's signature or token cannot survive the rule %s: %s (or give the destination a secret, and check the relay's signature)", rule.Name, reason)
+				l.sources[name].warnf("the provider's signature or token cannot survive the rule %s: %s (or give the destination a secret, and check the relay's signature)", rule.Name, reason)
 			}
 		}
 	}
 	for name, source := range l.sources {
 		if name != AlertSource && l.opts.PublicURL == "" && source.value.Provider.SignsURL() {
-			l.Warnf(source.at, "the provider signs the URL that it posts to; set --public-url, or requests through a proxy may be rejected")
+			source.warnf("the provider signs the URL that it posts to; set --public-url, or requests through a proxy may be rejected")
 		}
 	}
 }
@@ -132,7 +145,7 @@ func hasCredentials(d *Destination) bool {
 		slices.ContainsFunc(slices.Collect(maps.Keys(d.Header)), provider.NamesCredential)
 }
 
-// authenticates reports whether attempts to d are signed, or carry the header that the source's token came in.
-func authenticates(d *Destination, source *Source) bool {
-	return len(d.SigningKeys) > 0 || d.Signer != nil || d.Kind() != KindHTTP || slices.ContainsFunc(source.Provider.TokenHeaders(), func(name string) bool { return d.Header[name] != nil })
+// carriesToken reports whether attempts to d carry the header that the source's token came in.
+func carriesToken(d *Destination, source *Source) bool {
+	return slices.ContainsFunc(source.Provider.TokenHeaders(), func(name string) bool { return d.Header[name] != nil })
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -11,10 +12,18 @@ import (
 // DefaultIDField is the key under which a transformed object keeps the event ID.
 const DefaultIDField = "event_id"
 
+// AllSources, as a rule's source, stands for every source but [AlertSource].
+const AllSources = "*"
+
 // Rule says which events go where, in what shape. Each program may be nil.
 type Rule struct {
-	Name    string
+	Name string
+	// File is the path of the file that holds the rule.
+	File string
+	// Sources has every source that the rule takes, and may be shared with other rules.
 	Sources []string
+	// AllSources says that the file gives [AllSources] for them.
+	AllSources bool
 	// Events has patterns for the type, in which * matches any characters. With none, all types match.
 	Events []string
 	When   *transform.Program
@@ -32,6 +41,22 @@ type Rule struct {
 	// ToURL says that the file gives a URL, which makes a destination of the rule's name.
 	ToURL bool
 	Retry backoff.Schedule
+}
+
+// sourcesAsWritten is Sources with [AllSources] in place of the names that it stands for.
+func (r *Rule) sourcesAsWritten() []string {
+	switch {
+	case !r.AllSources:
+		return r.Sources
+	case r.Sources[len(r.Sources)-1] == AlertSource:
+		return []string{AllSources, AlertSource}
+	}
+	return []string{AllSources}
+}
+
+// Selected reports whether a selector names the rule or its file. In a selector, * matches any characters.
+func (r *Rule) Selected(selector string) bool {
+	return matchPattern(selector, r.Name) || isYAML(selector) && matchPattern(selector, filepath.Base(r.File))
 }
 
 // Order makes the deliveries of a rule go one at a time for each key.

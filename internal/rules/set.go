@@ -1,4 +1,4 @@
-// Package rules reads the rules file, and holds the one pure function of the
+// Package rules reads the rules, and holds the one pure function of the
 // relay: an event goes in, and planned deliveries come out.
 package rules
 
@@ -8,29 +8,34 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"relay/internal/transform"
 	"relay/internal/webhook"
 	"relay/internal/yamlfile"
 )
 
-// Set is a loaded rules file. Once loaded it never changes, and is safe for concurrent use.
+// Set is the rules of a file or a folder. Once loaded it never changes, and is safe for concurrent use.
 type Set struct {
 	// Sources includes [AlertSource].
 	Sources      map[string]*Source
 	Destinations map[string]*Destination
-	// Rules are in the order of the file.
+	// Rules are in the order of Files, and then of each file.
 	Rules []*Rule
-	// Hash names what the rules file says, apart from its layout and from anything
+	// Files has the paths of the files that make the set.
+	Files []string
+	// Hash names what the files say, apart from their layout and from anything
 	// that could be a secret. So it stays the same when only a secret changes.
 	Hash string
-	// Warnings are what the file allows, but is unlikely to mean.
+	// Warnings are what the files may say, but are unlikely to mean.
 	Warnings yamlfile.Problems
 	// Ruleset names what [Set.Conditions] returns.
 	Ruleset int64
 
 	byName map[string]*Rule
 	// byToken is keyed by a hash, so that the time of a look-up says nothing about a token.
-	byToken    map[[sha256.Size]byte]*Source
+	byToken map[[sha256.Size]byte]*Source
+	// bySource has the rules that name a source, and those that take all under [AllSources].
 	bySource   map[string]ruleIndex
 	conditions []byte
 	// secrets has each source's mask of its own secrets, and allSecrets that of everyone's.
@@ -47,7 +52,7 @@ func NewSet(sources []*Source, destinations []*Destination, rules []*Rule) *Set 
 		Rules:        rules,
 		byName:       map[string]*Rule{},
 		byToken:      map[[sha256.Size]byte]*Source{},
-		bySource:     map[string]ruleIndex{},
+		bySource:     map[string]ruleIndex{AllSources: {}},
 		secrets:      map[string]*transform.Mask{},
 	}
 	for _, source := range append([]*Source{alertSource}, sources...) {
@@ -68,7 +73,7 @@ func NewSet(sources []*Source, destinations []*Destination, rules []*Rule) *Set 
 	}
 	for position, rule := range rules {
 		s.byName[rule.Name] = rule
-		for _, name := range rule.Sources {
+		for _, name := range rule.sourcesAsWritten() {
 			if index := s.bySource[name]; index != nil {
 				index.add(position, rule.Events)
 			}
@@ -87,6 +92,16 @@ func mustCompile(text string) *transform.Program {
 		panic(err)
 	}
 	return program
+}
+
+// Summary counts what the set holds, as in "1 source, 2 destinations, 3 rules".
+func (s *Set) Summary() string {
+	summary := english.Plural(len(s.Sources)-1, "source", "") + ", " + // without the built-in one
+		english.Plural(len(s.Destinations), "destination", "") + ", " + english.Plural(len(s.Rules), "rule", "")
+	if len(s.Files) > 1 {
+		summary += ", in " + english.Plural(len(s.Files), "file", "")
+	}
+	return summary
 }
 
 // Rule returns the rule of that name, or nil.
@@ -115,14 +130,28 @@ func (x ruleIndex) add(position int, patterns []string) {
 	}
 }
 
+// positions returns, in order, those of the rules that may take a type. The caller must not change them.
+func (x ruleIndex) positions(eventType string) []int {
+	return mergePositions(x["*"], mergePositions(x[eventType], x[parentType(eventType)]))
+}
+
+func mergePositions(a, b []int) []int {
+	if len(a) == 0 {
+		return b
+	} else if len(b) == 0 {
+		return a
+	}
+	both := slices.Concat(a, b)
+	slices.Sort(both)
+	return slices.Compact(both)
+}
+
 // candidates returns the rules that take a type from source, in order.
 func (s *Set) candidates(source *Source, eventType string) iter.Seq[*Rule] {
-	index := s.bySource[source.Name]
-	positions := index["*"]
-	if exact, family := index[eventType], index[parentType(eventType)]; len(exact)+len(family) > 0 {
-		positions = slices.Concat(exact, family, positions)
-		slices.Sort(positions)
-		positions = slices.Compact(positions)
+	index, declared := s.bySource[source.Name]
+	positions := index.positions(eventType)
+	if all := s.bySource[AllSources]; len(all) > 0 && declared && source.Name != AlertSource {
+		positions = mergePositions(positions, all.positions(eventType))
 	}
 	return func(yield func(*Rule) bool) {
 		for _, position := range positions {

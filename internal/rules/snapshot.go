@@ -57,7 +57,7 @@ func takeSnapshot(s *Set) (text []byte, ruleset int64) {
 	}
 	for _, r := range s.Rules {
 		rule := ruleSnapshot{
-			Name: r.Name, Sources: r.Sources, Events: r.Events, When: r.When.String(),
+			Name: r.Name, Sources: r.sourcesAsWritten(), Events: r.Events, When: r.When.String(),
 			Transform: r.Transform.String(), IDField: r.IDField, ContentType: r.ContentType, Request: r.Request.String(), To: r.To,
 		}
 		if r.Order != nil {
@@ -76,7 +76,7 @@ func restoreSource(recorded []byte, name string) (*Source, []ruleSnapshot, error
 	if err := json.Unmarshal(recorded, &record); err != nil {
 		return nil, nil, fmt.Errorf("read the stored rules: %w", err)
 	}
-	c := record.Sources[name]
+	c, declared := record.Sources[name]
 	var jq compiler
 	source := &Source{Name: name, TypeParents: c.TypeParents, Unwrap: c.Unwrap, Split: jq.compile(c.Split)}
 	var err error
@@ -84,7 +84,10 @@ func restoreSource(recorded []byte, name string) (*Source, []ruleSnapshot, error
 	if err := errors.Join(jq.err, err); err != nil {
 		return nil, nil, fmt.Errorf("compile the stored source %s: %w", name, err)
 	}
-	return source, slices.DeleteFunc(record.Rules, func(rule ruleSnapshot) bool { return !slices.Contains(rule.Sources, name) }), nil
+	return source, slices.DeleteFunc(record.Rules, func(rule ruleSnapshot) bool {
+		amongAll := declared && name != AlertSource && slices.Contains(rule.Sources, AllSources)
+		return !amongAll && !slices.Contains(rule.Sources, name)
+	}), nil
 }
 
 // Restore returns one source's rules as [Set.Conditions] once recorded them, in a set that is good only for [Set.Expand].
@@ -97,7 +100,7 @@ func Restore(recorded []byte, name string) (*Set, error) {
 	var jq compiler
 	for position, r := range records {
 		rule := &Rule{
-			Name: r.Name, Sources: r.Sources, Events: r.Events, When: jq.compile(r.When),
+			Name: r.Name, Sources: []string{name}, Events: r.Events, When: jq.compile(r.When),
 			Transform: jq.compile(r.Transform), IDField: r.IDField, ContentType: r.ContentType, Request: jq.compile(r.Request), To: r.To,
 		}
 		if r.Order != nil {

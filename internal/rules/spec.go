@@ -23,7 +23,7 @@ type (
 type ruleSpec struct {
 	yamlfile.At `yaml:"-"`
 	Name        yamlfile.Text `yaml:"name" jsonschema:"required" doc:"Unique among the rules."`
-	Source      texts         `yaml:"source" jsonschema:"required" doc:"A source or a list. The source relay has the relay's own alerts."`
+	Source      texts         `yaml:"source" jsonschema:"required" doc:"A source or a list. A quoted * is every source but relay. The source relay has the relay's own alerts."`
 	Events      texts         `yaml:"events" doc:"The types that match, where * is any characters. Default: all."`
 	When        yamlfile.Text `yaml:"when" doc:"jq that must give neither false nor null."`
 	Transform   yamlfile.Text `yaml:"transform" doc:"jq for the body. Each output is one delivery. Default: the bytes that arrived."`

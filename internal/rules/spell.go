@@ -34,7 +34,7 @@ func (r *Rule) YAML(url string) (string, error) {
 		Retries     *int     `yaml:"retries,omitempty"`
 		Backoff     []string `yaml:"backoff,omitempty,flow"`
 	}{
-		Name: r.Name, Source: r.Sources, Events: r.Events, When: r.When.String(), Transform: r.Transform.String(),
+		Name: r.Name, Source: r.sourcesAsWritten(), Events: r.Events, When: r.When.String(), Transform: r.Transform.String(),
 		ContentType: r.ContentType, Request: r.Request.String(), To: r.To,
 	}
 	if url != "" {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"relay/internal/rules"
 	"relay/internal/yamlfile"
@@ -19,6 +20,7 @@ type (
 
 type fileSpec struct {
 	Rules yamlfile.Text `yaml:"rules"`
+	Only  texts         `yaml:"only"`
 	Tests []caseSpec    `yaml:"tests"`
 }
 
@@ -33,6 +35,7 @@ type caseSpec struct {
 	Payload    yamlfile.Data  `yaml:"payload"`
 	File       yamlfile.Text  `yaml:"file"`
 	Base64     yamlfile.Text  `yaml:"base64"`
+	Only       texts          `yaml:"only"`
 	Events     []eventSpec    `yaml:"events"`
 	Deliveries []deliverySpec `yaml:"deliveries"`
 }
@@ -93,7 +96,7 @@ func Parse(name string, data []byte) (*File, error) {
 		return nil, f.yaml.Err()
 	}
 	if len(f.spec.Tests) == 0 && f.yaml.Err() == nil {
-		f.yaml.Errorf(yamlfile.At{Line: 1, Column: 1}, "the file has no cases; list them under tests")
+		f.yaml.Errorf(yamlfile.Start, "the file has no cases; list them under tests")
 	}
 	for _, c := range f.spec.Tests {
 		f.checkShape(c)
@@ -124,7 +127,7 @@ func (f *File) checkShape(c caseSpec) {
 	}
 }
 
-// Rules returns the path of the rules file that f names, or "" if it names none.
+// Rules returns the path of the rules that f names, or "" if it names none.
 func (f *File) Rules() string {
 	if !f.spec.Rules.Given() {
 		return ""
@@ -143,11 +146,18 @@ func (f *File) beside(path string) string {
 // for the cases that cannot run, as when they name what set lacks.
 func (f *File) Run(ctx context.Context, set *rules.Set) ([]Result, error) {
 	var results []Result
+	ofFile := f.selection(f.spec.Only, set)
 	for i, c := range f.spec.Tests {
-		f.checkNames(c, set)
+		only := ofFile
+		if c.Only.Given() {
+			only = f.selection(c.Only, set)
+		}
+		f.checkNames(c, set, only)
 		if req, body := f.request(c, set); req != nil {
 			name := cmp.Or(c.Name.Value, fmt.Sprintf("case %d", i+1))
-			results = append(results, Result{name, c.Line, compare(ctx, c, evaluate(ctx, set, req, body))})
+			got := evaluate(ctx, set, req, body)
+			got.deliveries = slices.DeleteFunc(got.deliveries, func(d delivery) bool { return !only.has(d.Rule) })
+			results = append(results, Result{name, c.Line, compare(ctx, c, got)})
 		}
 	}
 	if err := f.yaml.Err(); err != nil {

@@ -26,17 +26,12 @@ var defaultArrival = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 var statuses = []string{string(webhook.Pending), string(webhook.Skipped), string(webhook.Failed)}
 
 // checkNames tells a slip in a case from a rule that misbehaves.
-func (f *File) checkNames(c caseSpec, set *rules.Set) {
-	ruleNames := func(yield func(string) bool) {
-		for _, rule := range set.Rules {
-			if !yield(rule.Name) {
-				return
-			}
-		}
-	}
+func (f *File) checkNames(c caseSpec, set *rules.Set, only selection) {
 	for _, d := range c.Deliveries {
 		if set.Rule(d.Rule.Value) == nil {
-			f.yaml.Errorf(d.Rule.At, "unknown rule %q%s", d.Rule.Value, f.yaml.Suggest(d.Rule.Value, ruleNames))
+			f.yaml.Errorf(d.Rule.At, "unknown rule %q%s", d.Rule.Value, f.yaml.Suggest(d.Rule.Value, ruleNames(set)))
+		} else if !only.has(d.Rule.Value) {
+			f.yaml.Errorf(d.Rule.At, "the rule %q is not among those that only selects; add it there", d.Rule.Value)
 		}
 		if name := d.Destination.Value; d.Destination.Given() && set.Destinations[name] == nil {
 			f.yaml.Errorf(d.Destination.At, "unknown destination %q%s", name, f.yaml.Suggest(name, maps.Keys(set.Destinations)))

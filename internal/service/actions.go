@@ -33,17 +33,24 @@ func (s *Service) CancelJob(ctx context.Context, id string) (replay.Job, error) 
 	return s.replay.Cancel(ctx, id)
 }
 
-// Draft is an edited rules file.
+// Draft is an edited set of rules. Its variables and secret files are not read.
 type Draft struct {
-	// Rules is the file's content. Its variables and secret files are not read.
-	Rules []byte `json:"rules"`
+	// Rules is the content of a rules file.
+	Rules []byte `json:"rules,omitempty"`
+	// Files are those of a folder of rules, in place of Rules.
+	Files []rules.File `json:"files,omitempty"`
 	// Since is the start of the traffic to try it on.
 	Since time.Time `json:"since"`
 }
 
 // CompareRules tells what a rules file would change on recorded traffic.
 func (s *Service) CompareRules(ctx context.Context, draft Draft) (replay.Comparison, error) {
-	edited, err := rules.Parse("rules.yaml", draft.Rules, rules.Options{NoSecrets: true})
+	if len(draft.Files) == 0 {
+		draft.Files = []rules.File{{Name: "rules.yaml", Content: draft.Rules}}
+	} else if draft.Rules != nil {
+		return replay.Comparison{}, history.Invalid("give rules or files, not both")
+	}
+	edited, err := rules.ParseFiles(draft.Files, rules.Options{NoSecrets: true})
 	if err != nil {
 		return replay.Comparison{}, history.Invalid("%w", err)
 	}

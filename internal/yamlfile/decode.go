@@ -30,8 +30,8 @@ func (f *File) visit(node *yaml.Node, depth int) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if f.budget -= nodeCost + len(node.Value); f.budget < 0 || depth > maxDepth {
-		f.budget = -1
+	if f.group.spent += nodeCost + len(node.Value); f.Exhausted() || depth > maxDepth {
+		f.group.spent = expansionBudget + 1
 		return nil
 	}
 	f.read = append(f.read, node)

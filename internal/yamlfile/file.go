@@ -10,7 +10,6 @@ import (
 	"io"
 	"iter"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -38,7 +37,7 @@ func (p Problem) String() string {
 	return fmt.Sprintf("%s:%d:%d: %s", p.File, p.Line, p.Column, p.Message)
 }
 
-// Problems is an error that lists every fault of a file, one a line.
+// Problems is an error that lists every fault of some files, one a line.
 type Problems []Problem
 
 func (p Problems) Error() string {
@@ -52,13 +51,14 @@ func (p Problems) Error() string {
 // File gathers the problems of one file: those that [Decode] finds, and those
 // that its caller finds in the values.
 type File struct {
+	group            *Group
 	name             string
+	root             *yaml.Node
 	text             string
 	lines            [][]rune
 	faults, warnings Problems
 	// refused has the values that could not be decoded. More faults there would only be echoes.
 	refused map[At]bool
-	budget  int
 	// read has every node that was decoded, and standIns what [File.Digest] takes for some of them.
 	read     []*yaml.Node
 	standIns map[*yaml.Node]string
@@ -85,29 +85,22 @@ func Read(path string, limit int) ([]byte, error) {
 //
 // It reports false if the file is not YAML, or too large, so that its values mean nothing.
 func Decode(name string, data []byte, into any) (*File, bool) {
-	f := &File{name: name, refused: map[At]bool{}, standIns: map[*yaml.Node]string{}, budget: expansionBudget}
-	root := f.parse(data)
-	if root == nil {
-		return f, false
-	}
-	f.decode(root, "", reflect.ValueOf(into).Elem())
-	if f.budget < 0 {
-		f.faults = nil
-		f.Errorf(start, "the file is too large or too deep once its aliases are expanded; look for an anchor that refers to itself")
-		return f, false
-	}
-	return f, true
+	f := new(Group).Parse(name, data)
+	return f, f.Decode(into)
 }
 
 // Errorf records a fault.
-func (f *File) Errorf(at At, format string, args ...any) { f.record(&f.faults, at, format, args) }
+func (f *File) Errorf(at At, format string, args ...any) {
+	f.group.faults++
+	f.record(&f.faults, at, format, args)
+}
 
 // Warnf records something that is allowed, but unlikely to be meant.
 func (f *File) Warnf(at At, format string, args ...any) { f.record(&f.warnings, at, format, args) }
 
 func (f *File) record(list *Problems, at At, format string, args []any) {
 	if !f.refused[at] {
-		*list = append(*list, Problem{f.name, at.Line, at.Column, terminal.Line(fmt.Sprintf(format, args...))})
+		*list = append(*list, Problem{f.Name(), at.Line, at.Column, terminal.Line(fmt.Sprintf(format, args...))})
 	}
 }
 
@@ -121,8 +114,11 @@ func (f *File) Err() error {
 	if len(f.faults) == 0 {
 		return nil
 	}
-	return ordered(f.faults)
+	return f.Faults()
 }
+
+// Faults returns the faults in the file's order.
+func (f *File) Faults() Problems { return ordered(f.faults) }
 
 // Warnings returns the warnings in the file's order.
 func (f *File) Warnings() Problems { return ordered(f.warnings) }
@@ -135,11 +131,11 @@ func ordered(problems Problems) Problems {
 	return slices.Compact(slices.Clone(problems))
 }
 
-// Suggest is [spelling.Suggest], until the file has a great many faults.
+// Suggest is [spelling.Suggest], until the file's group has a great many faults.
 func (f *File) Suggest(word string, known iter.Seq[string]) string {
 	// Each hint reads every name, so a file of nothing but faults would take quadratic time.
 	const maxHints = 200
-	if len(f.faults) >= maxHints {
+	if f.group.faults >= maxHints {
 		return ""
 	}
 	return spelling.Suggest(word, known)

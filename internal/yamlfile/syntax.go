@@ -24,17 +24,18 @@ func UTF8(data []byte) ([]byte, error) {
 
 const noBreakSpace = '\u00a0'
 
-var start = At{Line: 1, Column: 1}
+// Start is the place of a problem that concerns a whole file.
+var Start = At{Line: 1, Column: 1}
 
 // parse returns the root of the file's one document, or nil after a fault.
 func (f *File) parse(data []byte) *yaml.Node {
 	if len(data) > MaxSize {
-		f.Errorf(start, "the file is larger than %d MiB", MaxSize>>20)
+		f.Errorf(Start, "the file is larger than %d MiB", MaxSize>>20)
 		return nil
 	}
 	data, err := UTF8(data)
 	if err != nil {
-		f.Errorf(start, "%v; save the file as UTF-8", err)
+		f.Errorf(Start, "%v; save the file as UTF-8", err)
 		return nil
 	}
 	f.text = string(data)
@@ -56,7 +57,7 @@ func (f *File) parse(data []byte) *yaml.Node {
 		return nil
 	}
 	if root == nil {
-		f.Errorf(start, "the file is empty")
+		f.Errorf(Start, "the file is empty")
 	}
 	return root
 }
@@ -78,7 +79,7 @@ var likelyFixes = []struct {
 func (f *File) syntaxError(err error) {
 	fault, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
-		f.Errorf(start, "not valid YAML")
+		f.Errorf(Start, "not valid YAML")
 		return
 	}
 	at := At{Line: max(fault.Mark.Line, 1), Column: max(fault.Mark.Column, 1)}
@@ -116,7 +117,7 @@ func (f *File) firstUnreadable() At {
 			}
 		}
 	}
-	return start
+	return Start
 }
 
 var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
