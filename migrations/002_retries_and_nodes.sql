@@ -218,3 +218,13 @@ CREATE INDEX audit_by_target ON audit (target, id);
 CREATE INDEX audit_by_target_action ON audit (target, action, id);
 CREATE INDEX audit_by_target_actor ON audit (target, actor, id);
 CREATE INDEX audit_by_target_actor_action ON audit (target, actor, action, id);
+
+-- One row. It lists the IDs of the keys that stored values may need, with the one that is written with first.
+CREATE TABLE encryption (
+    id       bigint PRIMARY KEY,
+    revision bigint NOT NULL,
+    in_use   text NOT NULL -- 'none' stands for the values that are not encrypted
+);
+INSERT INTO encryption (id, revision, in_use) VALUES (1, 0, 'none');
+ALTER TABLE nodes ADD COLUMN newest_key text NOT NULL DEFAULT 'none';
+ALTER TABLE nodes ADD COLUMN writing_key text NOT NULL DEFAULT 'none';

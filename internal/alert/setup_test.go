@@ -75,7 +75,7 @@ func (n *node) alertsAfter(wait time.Duration, prefix string) (alerts []alert) {
 	var row store.RequestRow
 	require.NoError(n.t, db.Each(n.t.Context(), n.store.DB().Read, func(from db.Row) error {
 		require.NoError(n.t, from.Scan(row.Fields()...))
-		req, err := row.Decode()
+		req, err := row.Decode(nil)
 		require.NoError(n.t, err)
 		alerts = append(alerts, alert{})
 		return json.Unmarshal(req.Body, &alerts[len(alerts)-1])

@@ -27,6 +27,8 @@ const (
 	maxReadTimeout   = time.Minute
 	// recordingGrace is how long a node that is stopping tries to record an outcome.
 	recordingGrace = 2 * time.Second
+	// missingKeyPause is how long a delivery waits whose payload this node cannot decrypt.
+	missingKeyPause = 10 * time.Second
 )
 
 // Worker makes the attempts of one node.
@@ -119,13 +121,16 @@ func (w *Worker) attempt(lease store.Lease, message *store.Message, send func(*w
 	if message.Damage == nil && message.Size > store.SmallBody {
 		release, err := w.holdBody(lease, message, destination.Spacing)
 		defer release()
-		if errors.Is(err, store.ErrDamaged) {
+		if unreadable(err) {
 			message.Damage = err
 		} else if err != nil {
 			return handBack
 		}
 	}
-	if message.Damage != nil {
+	if errors.Is(message.Damage, store.ErrKeyMissing) {
+		w.Logger.Error("a delivery waits for an encryption key", "delivery", d.Key(), "error", message.Damage)
+		return &store.Outcome{Lease: lease, Wait: missingKeyPause}
+	} else if message.Damage != nil {
 		return w.judge(set, lease, d, damaged(message.Damage))
 	}
 	result := send(message.Message, destination, set.Sources[message.Event.Source])
@@ -200,11 +205,16 @@ func (w *Worker) persistReading(read func(context.Context) error) error {
 	})
 }
 
+// unreadable reports whether asking the database again would give the same bytes, which this node cannot decode.
+func unreadable(err error) bool {
+	return errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrKeyMissing)
+}
+
 // persist calls step until it succeeds, meets damage, or ctx ends: the database may be down for a while.
 func (w *Worker) persist(ctx context.Context, step func() error) error {
 	for logged := false; ; logged = true {
 		err := step()
-		if err == nil || ctx.Err() != nil || errors.Is(err, store.ErrDamaged) {
+		if err == nil || ctx.Err() != nil || unreadable(err) {
 			return err
 		}
 		if !logged && w.Store.Ready() == nil {

@@ -141,7 +141,7 @@ func (n *node) stored() (all []*webhook.Request) {
 		if err := from.Scan(row.Fields()...); err != nil {
 			return err
 		}
-		req, err := row.Decode()
+		req, err := row.Decode(nil)
 		all = append(all, req)
 		return err
 	}, `SELECT `+store.RequestColumns+` FROM requests r ORDER BY id`))

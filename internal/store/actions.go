@@ -19,8 +19,8 @@ type Action struct {
 
 const selectActions = `SELECT id, revision, finished_at, progress FROM replays `
 
-func (a *Action) scan(row db.Row) error {
-	return row.Scan((*int64)(&a.ID), &a.Revision, TimeInto(&a.FinishedAt), &a.Progress)
+func (a *Action) fields(codec *Codec) []any {
+	return []any{(*int64)(&a.ID), &a.Revision, TimeInto(&a.FinishedAt), codec.BytesInto(&a.Progress)}
 }
 
 // ActionItem is a delivery that an action waits for, with what a cancellation makes of it.
@@ -50,7 +50,7 @@ func ReadActions(s *Store) ActionReader { return ActionReader{s} }
 
 // Get returns an action with no ID if there is none.
 func (r ActionReader) Get(ctx context.Context, id webhook.ID) (action Action, err error) {
-	err = db.Each(ctx, r.store.DB().Read, action.scan, selectActions+`WHERE id = $1`, int64(id))
+	err = db.Each(ctx, r.store.DB().Read, db.Into(action.fields(r.store.codec)...), selectActions+`WHERE id = $1`, int64(id))
 	return action, err
 }
 
@@ -58,7 +58,7 @@ func (r ActionReader) Get(ctx context.Context, id webhook.ID) (action Action, er
 func (r ActionReader) List(ctx context.Context, latest int) (actions []Action, err error) {
 	err = db.Each(ctx, r.store.DB().Read, func(row db.Row) error {
 		var action Action
-		err := action.scan(row)
+		err := row.Scan(action.fields(r.store.codec)...)
 		actions = append(actions, action)
 		return err
 	}, selectActions+`WHERE finished_at = 0 OR id IN (SELECT id FROM replays ORDER BY id DESC LIMIT $1) ORDER BY id DESC`, int64(latest))
@@ -67,7 +67,7 @@ func (r ActionReader) List(ctx context.Context, latest int) (actions []Action, e
 
 // Load returns an unfinished action with its task, or an action with no ID.
 func (r ActionReader) Load(ctx context.Context, id webhook.ID) (action Action, task []byte, err error) {
-	err = db.Each(ctx, r.store.DB().Read, db.Into((*int64)(&action.ID), &action.Revision, &action.Progress, &task),
+	err = db.Each(ctx, r.store.DB().Read, db.Into((*int64)(&action.ID), &action.Revision, r.store.codec.BytesInto(&action.Progress), r.store.codec.BytesInto(&task)),
 		`SELECT id, revision, progress, task FROM replays WHERE id = $1 AND finished_at = 0`, int64(id))
 	return action, task, err
 }
@@ -97,14 +97,15 @@ func (w ActionWriter) Create(task, progress []byte, selection int64, wait time.D
 	var id webhook.ID
 	w.tx.sql.Query(db.Into((*int64)(&id)), `INSERT INTO replays (id, due_at, revision, first_event, finished_at, task, progress, selection)
 		SELECT CAST($1 AS bigint), CAST($2 AS bigint), 0, 0, 0, $3, $4, CAST($5 AS bigint)
-		WHERE $5 = 0 OR $5 IN (SELECT id FROM selections) RETURNING id`, int64(w.tx.NewID()), Micros(w.tx.Now.Add(wait)), task, progress, selection)
+		WHERE $5 = 0 OR $5 IN (SELECT id FROM selections) RETURNING id`, int64(w.tx.NewID()), Micros(w.tx.Now.Add(wait)),
+		w.tx.codec.Encode(task), w.tx.codec.Encode(progress), selection)
 	err := w.tx.sql.Flush()
 	return id, err
 }
 
 // Unfinished returns an action with no ID if there is none, or if it has finished.
 func (w ActionWriter) Unfinished(id webhook.ID) (action Action, err error) {
-	w.tx.sql.Query(action.scan, selectActions+`WHERE id = $1 AND finished_at = 0`, int64(id))
+	w.tx.sql.Query(db.Into(action.fields(w.tx.codec)...), selectActions+`WHERE id = $1 AND finished_at = 0`, int64(id))
 	err = w.tx.sql.Flush()
 	return action, err
 }
@@ -120,12 +121,12 @@ func (w ActionWriter) Postpone(id webhook.ID, by time.Duration) (bool, error) {
 // Save stores an action's progress, and makes it due after wait. Retention keeps the events from keepFrom on.
 func (w ActionWriter) Save(id webhook.ID, progress []byte, keepFrom webhook.ID, wait time.Duration) {
 	w.tx.sql.Exec(`UPDATE replays SET due_at = $2, revision = revision + 1, first_event = $3, progress = $4 WHERE id = $1`,
-		int64(id), Micros(w.tx.Now.Add(wait)), int64(keepFrom), progress)
+		int64(id), Micros(w.tx.Now.Add(wait)), int64(keepFrom), w.tx.codec.Encode(progress))
 }
 
 // SetTask replaces an action's task.
 func (w ActionWriter) SetTask(id webhook.ID, task []byte) {
-	w.tx.sql.Exec(`UPDATE replays SET task = $2 WHERE id = $1`, int64(id), task)
+	w.tx.sql.Exec(`UPDATE replays SET task = $2 WHERE id = $1`, int64(id), w.tx.codec.Encode(task))
 }
 
 // Finish ends an action. Its task goes, since a filter may quote a payload.
@@ -137,7 +138,7 @@ func (w ActionWriter) Finish(id webhook.ID) {
 func (w ActionWriter) AddItems(action webhook.ID, items []ActionItem) (added int64, err error) {
 	var values []any
 	for _, item := range items {
-		values = append(values, int64(item.Delivery), string(item.Status), string(item.Code), item.Reason, Micros(item.DueAt), int64(item.Attempts), int64(action))
+		values = append(values, int64(item.Delivery), string(item.Status), string(item.Code), w.tx.codec.sealText(item.Reason), Micros(item.DueAt), int64(item.Attempts), int64(action))
 	}
 	w.tx.sql.Write(insertActionItems, values, &added)
 	err = w.tx.sql.Flush()
@@ -149,7 +150,7 @@ func (w ActionWriter) Items(action webhook.ID, deliveries []webhook.ID) (map[web
 	items := map[webhook.ID]ActionItem{}
 	w.tx.sql.Query(func(row db.Row) error {
 		var item ActionItem
-		err := row.Scan((*int64)(&item.Delivery), (*string)(&item.Status), (*string)(&item.Code), &item.Reason, TimeInto(&item.DueAt), &item.Attempts)
+		err := row.Scan((*int64)(&item.Delivery), (*string)(&item.Status), (*string)(&item.Code), w.tx.codec.TextInto(&item.Reason), TimeInto(&item.DueAt), &item.Attempts)
 		items[item.Delivery] = item
 		return err
 	}, selectActionItems, int64(action), idArray(deliveries))

@@ -9,10 +9,13 @@ import (
 )
 
 // Archive reads stored requests, events and deliveries by their IDs, unredacted, for acting on them.
-type Archive struct{ read db.Querier }
+type Archive struct {
+	read  db.Querier
+	codec *Codec
+}
 
 // ReadArchive returns the archive of s.
-func ReadArchive(s *Store) Archive { return Archive{s.DB().Read} }
+func ReadArchive(s *Store) Archive { return Archive{s.DB().Read, s.codec} }
 
 // Request returns nil for a request that is gone.
 func (a Archive) Request(ctx context.Context, id webhook.ID) (*webhook.Request, error) {
@@ -24,7 +27,7 @@ func (a Archive) request(ctx context.Context, columns string, id webhook.ID) (*w
 	if err := db.Each(ctx, a.read, db.Into(row.Fields()...), `SELECT `+columns+` FROM requests r WHERE r.id = $1`, int64(id)); err != nil {
 		return nil, err
 	}
-	req, err := row.Decode()
+	req, err := row.Decode(a.codec)
 	if err != nil || req.ID == 0 {
 		return nil, err
 	}
@@ -37,7 +40,7 @@ func (a Archive) Event(ctx context.Context, id webhook.ID) (webhook.Event, error
 	if err := db.Each(ctx, a.read, db.Into(row.Fields()...), `SELECT `+EventColumns+` FROM events e WHERE e.id = $1`, int64(id)); err != nil {
 		return webhook.Event{}, err
 	}
-	return row.Decode()
+	return row.Decode(a.codec)
 }
 
 // EventsOf returns the events that a request carried, those that it was a duplicate of too.
@@ -65,7 +68,7 @@ func (a Archive) DeliveriesOf(ctx context.Context, events []webhook.ID) ([]*webh
 
 func (a Archive) deliveriesBy(ctx context.Context, column string, ids []webhook.ID) (found []*webhook.Delivery, err error) {
 	var row webhook.Delivery
-	fields := DeliveryFields(&row)
+	fields := a.codec.DeliveryFields(&row)
 	// "+ 0" keeps the planner from walking the primary key for the sake of the order.
 	err = db.Each(ctx, a.read, func(from db.Row) error {
 		err := from.Scan(fields...)
@@ -86,7 +89,7 @@ func (a Archive) EachOverride(ctx context.Context, deliveries []webhook.ID, visi
 		if err := from.Scan(append(row.Fields(), (*int64)(&delivery))...); err != nil {
 			return err
 		}
-		override, err := row.Decode()
+		override, err := row.Decode(a.codec)
 		if err == nil {
 			visit(delivery, override)
 		}

@@ -53,9 +53,9 @@ type Catch struct {
 
 const catchColumns = `name, token, created_at, expires_at, hit_limit, period, adopter, period_start, hits`
 
-func (c *Catch) fields() []any {
+func (c *Catch) fields(codec *Codec) []any {
 	return []any{
-		&c.Name, (*string)(&c.Token), TimeInto(&c.CreatedAt), TimeInto(&c.ExpiresAt), &c.Limit, durationColumn{&c.Period},
+		&c.Name, codec.TextInto((*string)(&c.Token)), TimeInto(&c.CreatedAt), TimeInto(&c.ExpiresAt), &c.Limit, durationColumn{&c.Period},
 		&c.adopter, TimeInto(&c.periodStart), &c.hits,
 	}
 }
@@ -95,7 +95,7 @@ func (s *Store) CreateCatch(ctx context.Context, lifetime time.Duration, limit i
 	return c, s.Write(ctx, func(tx *Tx) error {
 		removeExpiredCatches(tx)
 		tx.sql.Exec(`INSERT INTO catches (hash, `+catchColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, '', 0, 0) ON CONFLICT (hash) DO NOTHING`,
-			hash, c.Name, string(token), Micros(c.CreatedAt), Micros(c.ExpiresAt), limit, period.Microseconds())
+			hash, c.Name, tx.codec.sealText(string(token)), Micros(c.CreatedAt), Micros(c.ExpiresAt), limit, period.Microseconds())
 		return nil
 	})
 }
@@ -105,7 +105,7 @@ func (s *Store) Catches(ctx context.Context) ([]Catch, error) {
 	var all []Catch
 	err := db.Each(ctx, s.DB().Read, func(row db.Row) error {
 		var c Catch
-		err := row.Scan(append(c.fields(), &c.Captures)...)
+		err := row.Scan(append(c.fields(s.codec), &c.Captures)...)
 		all = append(all, c)
 		return err
 	}, `SELECT `+catchColumns+`, (SELECT count(*) FROM requests WHERE source = catches.name)
@@ -116,7 +116,7 @@ func (s *Store) Catches(ctx context.Context) ([]Catch, error) {
 // CheckCatch returns the error that [Store.Capture] would, for the price of one indexed read.
 func (s *Store) CheckCatch(ctx context.Context, token webhook.Secret) error {
 	var c Catch
-	if err := db.Each(ctx, s.DB().Read, db.Into(c.fields()...), selectCatch, hashToken(token)); err != nil {
+	if err := db.Each(ctx, s.DB().Read, db.Into(c.fields(s.codec)...), selectCatch, hashToken(token)); err != nil {
 		return err
 	}
 	return c.hit(time.Now())
@@ -125,11 +125,11 @@ func (s *Store) CheckCatch(ctx context.Context, token webhook.Secret) error {
 // Capture stores a Captured request under the catch URL with that token, and
 // sets req.ID. It refuses with [ErrNoCatch] or a [CatchFullError].
 func (s *Store) Capture(ctx context.Context, token webhook.Secret, req *webhook.Request) error {
-	a := newArrival(req, nil)
+	a := newArrival(s.codec, req, nil)
 	var refusal error
 	err := s.Write(ctx, func(tx *Tx) error {
 		var c Catch
-		tx.sql.Query(db.Into(c.fields()...), selectCatch, hashToken(token))
+		tx.sql.Query(db.Into(c.fields(s.codec)...), selectCatch, hashToken(token))
 		if err := tx.sql.Flush(); err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ func (s *Store) DeleteCatch(ctx context.Context, name string) (int64, error) {
 func (s *Store) AdoptCatches(ctx context.Context, tokens map[string]webhook.Secret) error {
 	for source, token := range tokens {
 		var c Catch
-		if err := db.Each(ctx, s.DB().Read, db.Into(c.fields()...), selectCatch, hashToken(token)); err != nil {
+		if err := db.Each(ctx, s.DB().Read, db.Into(c.fields(s.codec)...), selectCatch, hashToken(token)); err != nil {
 			return err
 		}
 		if c.Name == "" {

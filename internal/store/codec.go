@@ -17,6 +17,7 @@ import (
 //
 // A value starts with versionMark and the codec's version. One without the mark is of version 1, whose
 // content is the same as version 2's. The mark is a number spelled with a byte too many, as no encoder does.
+// Version 3 is that content, sealed by the [Codec].
 const (
 	versionMark  = "\x80\x00"
 	codecVersion = 2
@@ -27,10 +28,12 @@ func newValue(size int) []byte {
 	return append(append(make([]byte, 0, len(versionMark)+1+size), versionMark...), codecVersion)
 }
 
-// contentOf takes the version off a stored value.
-func contentOf(stored []byte) ([]byte, error) {
+// contentOf takes the version off a stored value, and decrypts it.
+func (c *Codec) contentOf(stored []byte) ([]byte, error) {
 	rest, marked := bytes.CutPrefix(stored, []byte(versionMark))
-	switch {
+	switch _, sealed := sealedBy(stored); {
+	case sealed:
+		return c.open(rest[1:])
 	case !marked:
 		return stored, nil
 	case len(rest) == 0 || rest[0] != codecVersion:
@@ -48,8 +51,9 @@ func compress(body []byte) []byte {
 	return value[:len(value)+len(content)]
 }
 
-func decompress(stored []byte) ([]byte, error) {
-	content, err := contentOf(stored)
+// Decompress decodes a request's body, an event's item or an override's body.
+func (c *Codec) Decompress(stored []byte) ([]byte, error) {
+	content, err := c.contentOf(stored)
 	if len(content) == 0 {
 		return nil, err
 	}
@@ -60,25 +64,21 @@ func decompress(stored []byte) ([]byte, error) {
 	return body, nil
 }
 
-func encodeAnswer(answer []byte) []byte {
-	if len(answer) == 0 {
-		return nil
-	}
-	return append(newValue(len(answer)), answer...)
-}
+// answerColumn is a bytesColumn that never fails, so that one answer cannot hide a delivery's story.
+type answerColumn bytesColumn
 
-// answerColumn is a destination for Scan that undoes encodeAnswer.
-type answerColumn struct{ into *[]byte }
-
-// An answer of version 1 is any bytes, so one that merely starts like the mark is shown as it is.
 func (c answerColumn) Scan(value any) error {
 	stored, _ := value.([]byte)
-	content, err := contentOf(stored)
-	if err != nil {
-		content = stored
-	}
-	*c.into = bytes.Clone(content)
+	*c.into = bytes.Clone(c.codec.contentOrStored(stored))
 	return nil
+}
+
+// contentOrStored is for answers and proofs. In version 1 they are any bytes, which may merely start like the mark.
+func (c *Codec) contentOrStored(stored []byte) []byte {
+	if content, err := c.contentOf(stored); err == nil {
+		return content
+	}
+	return stored
 }
 
 // encodeOverrideHead holds all of an override but its body.
@@ -87,8 +87,8 @@ func encodeOverrideHead(override *webhook.Override) []byte {
 	return append(newValue(len(content)), content...)
 }
 
-func decodeOverrideHead(stored []byte, override *webhook.Override) error {
-	content, err := contentOf(stored)
+func (c *Codec) decodeOverrideHead(stored []byte, override *webhook.Override) error {
+	content, err := c.contentOf(stored)
 	if err == nil && json.Unmarshal(content, override) != nil {
 		return errDamagedHead
 	}
@@ -119,12 +119,12 @@ var ErrDamaged = errors.New("the stored payload is damaged")
 
 var errDamagedHead = fmt.Errorf("%w: its headers cannot be read", ErrDamaged)
 
-func decodeHead(head []byte, req *webhook.Request) error {
+func (c *Codec) decodeHead(head []byte, req *webhook.Request) error {
 	req.Header = http.Header{}
 	if req.Erased = len(head) == 0; req.Erased {
 		return nil
 	}
-	head, err := contentOf(head)
+	head, err := c.contentOf(head)
 	if err != nil {
 		return err
 	}

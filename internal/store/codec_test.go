@@ -15,20 +15,21 @@ func TestCleanedTextKeepsToItsLimit(t *testing.T) {
 }
 
 func TestStoredContentHasAVersion(t *testing.T) {
+	var plain *Codec
 	body := bytes.Repeat([]byte("body"), 32) // its length starts with the mark's first byte
 	for name, stored := range map[string][]byte{"version 1": s2.Encode(nil, body), "version 2": compress(body)} {
-		decoded, err := decompress(stored)
+		decoded, err := plain.Decompress(stored)
 		require.NoError(t, err, name)
 		require.Equal(t, body, decoded, name)
 	}
 	newer := compress(body)
 	newer[len(versionMark)]++
-	_, err := decompress(newer)
+	_, err := plain.Decompress(newer)
 	require.ErrorIs(t, err, ErrDamaged)
 
 	for _, answer := range []string{"ok", versionMark, versionMark + "\x02"} {
 		var decoded []byte
-		require.NoError(t, answerColumn{&decoded}.Scan(encodeAnswer([]byte(answer))))
+		require.NoError(t, answerColumn{plain, &decoded}.Scan(plain.Encode([]byte(answer))))
 		require.Equal(t, answer, string(decoded))
 	}
 }

@@ -37,7 +37,7 @@ func (tx *Tx) track(row webhook.Delivery) *Delivery {
 // load queues a query for deliveries of held destinations, and calls seen, if set, with each.
 func (tx *Tx) load(seen func(*Delivery), condition string, args ...any) {
 	var row webhook.Delivery
-	fields := DeliveryFields(&row)
+	fields := tx.codec.DeliveryFields(&row)
 	tx.sql.Query(func(from db.Row) error {
 		if err := from.Scan(fields...); err != nil || tx.held[row.Destination] == nil {
 			return err
@@ -130,7 +130,7 @@ func (tx *Tx) Replan(d *Delivery, plan *Prepared, bulk bool) {
 	d.Overridden, d.Unevaluated, d.Bulk = plan.Override != nil, plan.Status != webhook.Pending, bulk
 	d.Status, d.Code, d.Reason = plan.Status, unevaluatedCodes[plan.Status], cleanText(plan.Reason, maxReason)
 	if d.Overridden {
-		tx.overrides = append(tx.overrides, int64(d.ID), int64(len(plan.Override.Body)), plan.head, plan.body)
+		tx.overrides = append(tx.overrides, int64(d.ID), int64(len(plan.Override.Body)), tx.codec.seal(plan.head), tx.codec.seal(plan.body))
 	}
 	if d.Unevaluated {
 		tx.noteEnded(d)

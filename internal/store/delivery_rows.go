@@ -27,22 +27,22 @@ var (
 )
 
 // DeliveryFields returns the destinations that Scan DeliveryColumns into d.
-func DeliveryFields(d *webhook.Delivery) []any {
+func (c *Codec) DeliveryFields(d *webhook.Delivery) []any {
 	return []any{
 		&d.Crashes, &d.Replays, &d.Replaces, TimeInto(&d.LeasedUntil),
 		&d.Nonce, (*int64)(&d.Event), &d.Rule, &d.Destination, &d.Output,
-		&d.Overridden, &d.Unevaluated, &d.OrderKey, &d.Version, durationColumn{&d.Debounce}, TimeInto(&d.ClaimedUntil),
-		(*string)(&d.Status), &d.Reason, (*string)(&d.Code), (*int64)(&d.Stage), TimeInto(&d.DueAt), &d.Attempts, &d.Tries,
+		&d.Overridden, &d.Unevaluated, c.orderKeyInto(&d.OrderKey), c.TextInto(&d.Version), durationColumn{&d.Debounce}, TimeInto(&d.ClaimedUntil),
+		(*string)(&d.Status), c.TextInto(&d.Reason), (*string)(&d.Code), (*int64)(&d.Stage), TimeInto(&d.DueAt), &d.Attempts, &d.Tries,
 		&d.Generation, &d.Bulk, &d.Hurried, &d.Job, &d.Node, (*int64)(&d.ID),
 	}
 }
 
-func (d *Delivery) appendPlan(values []any) []any {
-	return append(values, d.Overridden, d.Unevaluated, d.OrderKey, d.Version, d.Debounce.Microseconds(), Micros(d.ClaimedUntil))
+func (d *Delivery) appendPlan(c *Codec, values []any) []any {
+	return append(values, d.Overridden, d.Unevaluated, c.sealOrderKey(d.OrderKey), c.sealText(d.Version), d.Debounce.Microseconds(), Micros(d.ClaimedUntil))
 }
 
-func (d *Delivery) appendState(values []any) []any {
-	return append(values, string(d.Status), d.Reason, string(d.Code), int64(d.Stage), Micros(d.DueAt), int64(d.Attempts), int64(d.Tries),
+func (d *Delivery) appendState(c *Codec, values []any) []any {
+	return append(values, string(d.Status), c.sealReason(d.Reason), string(d.Code), int64(d.Stage), Micros(d.DueAt), int64(d.Attempts), int64(d.Tries),
 		d.Generation, d.Bulk, d.Hurried, d.Job, d.Node, int64(d.ID))
 }
 
@@ -64,12 +64,12 @@ func (tx *Tx) writeDeliveries() {
 			continue
 		case d.stored.ID == 0:
 			inserts = append(inserts, d.Nonce, int64(d.Event), d.Rule, d.Destination, int64(d.Output))
-			inserts = d.appendState(d.appendPlan(inserts))
+			inserts = d.appendState(tx.codec, d.appendPlan(tx.codec, inserts))
 		default:
-			updates = d.appendState(updates)
+			updates = d.appendState(tx.codec, updates)
 		}
 		if d.stored.Unevaluated || d.Crashes != d.stored.Crashes || d.Replays != d.stored.Replays || d.Replaces != d.stored.Replaces || !d.LeasedUntil.Equal(d.stored.LeasedUntil) {
-			amendments = append(d.appendPlan(amendments), int64(d.Crashes), int64(d.Replays), d.Replaces, Micros(d.LeasedUntil), int64(d.ID))
+			amendments = append(d.appendPlan(tx.codec, amendments), int64(d.Crashes), int64(d.Replays), d.Replaces, Micros(d.LeasedUntil), int64(d.ID))
 		}
 		if destination := tx.held[d.Destination]; destination != nil && (d.stored.ID != 0 || d.Stage != webhook.Done) {
 			tx.change(destination).remember(d, tx.store.node.id.Load())

@@ -92,18 +92,18 @@ var (
 	selectDestinations = `SELECT ` + db.ColumnNames("", destinationColumns) + ` FROM destinations`
 )
 
-func scanDestination(row db.Row) (*destination, error) {
+func scanDestination(codec *Codec, row db.Row) (*destination, error) {
 	d := new(destination)
 	err := row.Scan(&d.Name, &d.Paused, TimeInto(&d.PausedSince), &d.Running, TimeInto(&d.NextStart), TimeInto(&d.DownSince), TimeInto(&d.RecoveredAt), &d.Unanswered,
-		&d.Pending, &d.Failed, TimeInto(&d.FailingSince), TimeInto(&d.LastSuccess), &d.LastProblem, (*string)(&d.LastCode),
+		&d.Pending, &d.Failed, TimeInto(&d.FailingSince), TimeInto(&d.LastSuccess), codec.TextInto(&d.LastProblem), (*string)(&d.LastCode),
 		TimeInto(&d.TroubledSince), (*int64)(&d.TroubledBy), &d.revision, &d.owner.Node, (*int64)(&d.owner.Fitness), &d.runners,
 		TimeInto(&d.queues[0].rest.DueAt), TimeInto(&d.queues[1].rest.DueAt), TimeInto(&d.queues[2].rest.DueAt), (*int64)(&d.incomingAfter), &d.recovering)
 	return d, err
 }
 
-func (d *destination) appendRow(values []any) []any {
+func (d *destination) appendRow(codec *Codec, values []any) []any {
 	return append(values, d.Name, d.Paused, Micros(d.PausedSince), d.Running, Micros(d.NextStart), Micros(d.DownSince), Micros(d.RecoveredAt), d.Unanswered,
-		d.Pending, d.Failed, Micros(d.FailingSince), Micros(d.LastSuccess), d.LastProblem, string(d.LastCode),
+		d.Pending, d.Failed, Micros(d.FailingSince), Micros(d.LastSuccess), codec.sealText(d.LastProblem), string(d.LastCode),
 		Micros(d.TroubledSince), int64(d.TroubledBy), d.revision, d.owner.Node, int64(d.owner.Fitness), d.runners.String(),
 		Micros(d.queues[0].next()), Micros(d.queues[1].next()), Micros(d.queues[2].next()), int64(d.incomingAfter), d.recovering)
 }
@@ -112,7 +112,7 @@ func (d *destination) appendRow(values []any) []any {
 func (tx *Tx) createDestinations(names []string) {
 	var values []any
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		values = (&destination{Destination: Destination{Name: name}}).appendRow(values)
+		values = (&destination{Destination: Destination{Name: name}}).appendRow(tx.codec, values)
 	}
 	tx.sql.Write(insertDestinations, values, nil)
 }
@@ -125,7 +125,7 @@ func (tx *Tx) hold(names ...string) {
 	}
 	tx.createDestinations(names)
 	tx.sql.Query(func(row db.Row) error {
-		d, err := scanDestination(row)
+		d, err := scanDestination(tx.codec, row)
 		tx.held[d.Name] = d
 		return err
 	}, selectDestinations+` WHERE name = ANY($1) FOR UPDATE`, names)
@@ -159,7 +159,7 @@ func (tx *Tx) writeDestinations() {
 	values := writeDestinations.Values(len(tx.changed))
 	for d := range tx.changed {
 		d.revision = rand.Int64() | 1
-		if values = d.appendRow(values); !tx.announceOffer(d) && d.owner.Node != tx.store.node.id.Load() {
+		if values = d.appendRow(tx.codec, values); !tx.announceOffer(d) && d.owner.Node != tx.store.node.id.Load() {
 			tx.sql.Announce(changed.topic(d.Name))
 		}
 	}
@@ -171,7 +171,7 @@ func (s *Store) Destinations(ctx context.Context) (map[string]Destination, error
 	all := map[string]Destination{}
 	var unplaced struct{ pending, failed int64 }
 	err := db.Each(ctx, s.DB().Read, func(row db.Row) error {
-		d, err := scanDestination(withMore{row, []any{&unplaced.pending, &unplaced.failed}})
+		d, err := scanDestination(s.codec, withMore{row, []any{&unplaced.pending, &unplaced.failed}})
 		d.Pending, d.Failed = d.Pending+unplaced.pending, d.Failed+unplaced.failed
 		all[d.Name] = d.Destination
 		return err

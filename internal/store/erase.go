@@ -94,9 +94,9 @@ func (a Archive) remainder(ctx context.Context, request webhook.ID, events []web
 		return remainder{}, err
 	}
 	var req webhook.Request
-	err := decodeHead(head, &req)
+	err := a.codec.decodeHead(head, &req)
 	for i := 0; i < len(items) && err == nil; i++ {
-		items[i], err = decompress(items[i])
+		items[i], err = a.codec.Decompress(items[i])
 	}
 	req.Header.Del("Content-Encoding")
 	body := slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
@@ -154,7 +154,7 @@ func (r Eraser) Payloads(e *Erasure) (running []*Delivery, err error) {
 			WHERE e.request = $1 AND e.id = ANY($2)`, int64(rest.request), events, "the erased part of the batch "+rest.request.Request())
 		tx.sql.Exec(`UPDATE events SET request = id WHERE request = $1 AND id = ANY($2)`, int64(rest.request), events)
 		tx.sql.Exec(`UPDATE requests SET head = $2, body = $3, size = $4, reason = $5 WHERE id = $1`,
-			int64(rest.request), rest.head, rest.body, rest.size, "part of this batch was erased: the body now lists the events that are left")
+			int64(rest.request), tx.codec.seal(rest.head), tx.codec.seal(rest.body), rest.size, "part of this batch was erased: the body now lists the events that are left")
 	}
 	rejecting := map[string]bool{}
 	tx.sql.Query(func(row db.Row) error {
@@ -203,7 +203,7 @@ func (r Eraser) Answers(deliveries []*Delivery) error {
 	// A destination's last problem is a copy of some attempt's.
 	tx.sql.Query(func(row db.Row) error {
 		var problem string
-		err := row.Scan(&problem)
+		err := row.Scan(tx.codec.TextInto(&problem))
 		for name := range destinations {
 			if known := tx.held[name]; known != nil && known.LastProblem == problem {
 				known.LastProblem, tx.changed[known] = "the cause was erased with its payload", true

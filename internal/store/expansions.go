@@ -128,7 +128,10 @@ func (e Expansions) Events(ctx context.Context, x *Expansion, from webhook.ID, l
 	err = db.Each(ctx, e.store.DB().Read, func(from db.Row) error {
 		var row EventRow
 		err := from.Scan(row.Fields()...)
-		event, damage := row.Decode()
+		event, damage := row.Decode(e.store.codec)
+		if errors.Is(damage, ErrKeyMissing) {
+			return damage
+		}
 		events = append(events, DeferredEvent{event, damage})
 		return err
 	}, `SELECT `+columns+` FROM events e WHERE e.id >= $1 AND e.id <= $2 AND e.request + 0 = $3 ORDER BY e.id LIMIT $4`,

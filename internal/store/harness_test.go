@@ -117,7 +117,7 @@ func (n *node) all() []webhook.Delivery {
 	var all []webhook.Delivery
 	require.NoError(n.t, db.Each(context.Background(), n.DB().Read, func(row db.Row) error {
 		var d webhook.Delivery
-		err := row.Scan(store.DeliveryFields(&d)...)
+		err := row.Scan(n.Codec().DeliveryFields(&d)...)
 		all = append(all, d)
 		return err
 	}, `SELECT `+store.DeliveryColumns+` FROM deliveries d ORDER BY id`))

@@ -90,6 +90,7 @@ func (tx *groupTx) readHeartbeat() {
 	}
 	found := &survey{destinations: map[string]surveyedDestination{}, peers: map[int64]peer{}, settled: math.MaxInt64}
 	tx.survey = found
+	tx.sql.Select(tx.store.followKeys, selectKeyList)
 	hasIncoming := `false`
 	if tx.store.DB().Shared() {
 		hasIncoming = `(SELECT 1 ` + fromIncoming + ` LIMIT 1) IS NOT NULL`

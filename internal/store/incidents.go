@@ -49,7 +49,7 @@ func (s *Store) Incidents(ctx context.Context) (map[IncidentKey]Incident, error)
 func (s *Store) UpdateIncident(ctx context.Context, i Incident, alert *webhook.Request, plans []webhook.Plan) error {
 	var arrivals []*arrival
 	if alert != nil {
-		arrivals = append(arrivals, newArrival(alert, plans))
+		arrivals = append(arrivals, newArrival(nil, alert, plans))
 	}
 	return s.Write(ctx, func(tx *Tx) error {
 		// Only serial transactions change the version, so it needs no lock, which would hold up other nodes' webhooks.

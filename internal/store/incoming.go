@@ -19,7 +19,7 @@ func (tx *groupTx) readIncoming(d *destination) {
 	after := d.incomingAfter
 	d.incomingRead = settled
 	var row webhook.Delivery
-	fields := DeliveryFields(&row)
+	fields := tx.codec.DeliveryFields(&row)
 	tx.sql.Select(func(from db.Row) error {
 		err := from.Scan(fields...)
 		if d.incoming = append(d.incoming, row); len(d.incoming) == limit {

@@ -105,11 +105,11 @@ func (tx *groupTx) prefetchMessages() {
 		return
 	}
 	var row messageRow
-	fields := row.fields()
+	fields := row.fields(tx.codec)
 	tx.sql.Select(func(from db.Row) error {
 		var m Message
 		err := from.Scan(fields...)
-		if err == nil && row.decode(&m) == nil && !m.Unread {
+		if err == nil && row.decode(tx.codec, &m) == nil && !m.Unread {
 			tx.deliveries[row.delivery.ID].message = m.Message
 		}
 		return err

@@ -20,7 +20,7 @@ type Message struct {
 	// Size is that of the body. Unread says that [Store.LoadBody] has yet to read it.
 	Size   int64
 	Unread bool
-	// Damage says why the stored bytes cannot be read. Only Delivery is set then.
+	// Damage says why the stored bytes cannot be read: [ErrDamaged] or [ErrKeyMissing]. Only Delivery is set then.
 	Damage error
 }
 
@@ -80,13 +80,13 @@ func (s *Store) Messages(ctx context.Context, leases []Lease) ([]Message, error)
 		return messages, nil
 	}
 	var row messageRow
-	fields := row.fields()
+	fields := row.fields(s.codec)
 	err := db.Each(ctx, s.DB().Read, func(from db.Row) error {
 		if err := from.Scan(fields...); err != nil {
 			return err
 		}
 		if i := places[row.delivery.ID]; leases[i].covers(&row.delivery) {
-			messages[i].Damage = row.decode(&messages[i])
+			messages[i].Damage = row.decode(s.codec, &messages[i])
 		}
 		delete(places, row.delivery.ID)
 		return nil
@@ -127,19 +127,19 @@ type messageRow struct {
 	overrideSize int64
 }
 
-func (r *messageRow) fields() []any {
-	return slices.Concat(DeliveryFields(&r.delivery), r.event.Fields(), r.request.Fields(), r.override.Fields(), []any{&r.overrideSize})
+func (r *messageRow) fields(codec *Codec) []any {
+	return slices.Concat(codec.DeliveryFields(&r.delivery), r.event.Fields(), r.request.Fields(), r.override.Fields(), []any{&r.overrideSize})
 }
 
-func (r *messageRow) decode(m *Message) (err error) {
+func (r *messageRow) decode(codec *Codec, m *Message) (err error) {
 	m.Message = &webhook.Message{Delivery: r.delivery}
-	if m.Event, err = r.event.Decode(); err != nil {
+	if m.Event, err = r.event.Decode(codec); err != nil {
 		return err
 	}
-	if m.Request, err = r.request.Decode(); err != nil {
+	if m.Request, err = r.request.Decode(codec); err != nil {
 		return err
 	}
-	if m.Override, err = r.override.Decode(); err != nil {
+	if m.Override, err = r.override.Decode(codec); err != nil {
 		return err
 	}
 	if m.Size = m.Request.Size; m.replaced() {
@@ -163,7 +163,7 @@ func (s *Store) LoadBody(ctx context.Context, id BodyID) ([]byte, error) {
 	err := db.Each(ctx, s.DB().Read, func(row db.Row) (err error) {
 		var stored sql.RawBytes // which spares a copy
 		if err = row.Scan(&stored); err == nil {
-			body, err = decompress(stored)
+			body, err = s.codec.Decompress(stored)
 		}
 		return err
 	}, query, int64(key))

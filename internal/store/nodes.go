@@ -23,7 +23,8 @@ type Node struct {
 	Slow      bool
 }
 
-const nodeColumns = `id bigint, name text, version text, rules_hash text, started_at bigint, seen_at bigint, round_trip bigint, slow boolean, clock_ahead bigint`
+const nodeColumns = `id bigint, name text, version text, rules_hash text, started_at bigint, seen_at bigint, round_trip bigint, slow boolean, clock_ahead bigint,
+	newest_key text, writing_key text`
 
 var writeNodes = db.Upsert("nodes", nodeColumns)
 
@@ -134,6 +135,7 @@ func (s *Store) join(ctx context.Context) error {
 	// Nodes that crash again and again may not live to clear each other away.
 	sql.Exec(`UPDATE id_ranges SET node = 0 WHERE number IN (SELECT number FROM id_ranges WHERE node IN (SELECT id FROM nodes WHERE seen_at < $1)
 		AND (SELECT count(*) FROM id_ranges WHERE node = 0) = 1 FOR UPDATE SKIP LOCKED)`, Micros(s.Now().Add(-deadAfter)))
+	sql.Query(s.followKeys, selectKeyList)
 	id, number, stored := rand.Int64()|1, int64(serialRange), webhook.ID(0)
 	sql.Query(db.Into(&number, (*int64)(&stored)), `UPDATE id_ranges SET node = $1, last_id = (`+selectNewestID+`) WHERE number =
 		(SELECT number FROM id_ranges WHERE node = 0 AND number > 0 ORDER BY number LIMIT 1 FOR UPDATE SKIP LOCKED) RETURNING number, last_id`, id)
@@ -145,6 +147,7 @@ func (s *Store) join(ctx context.Context) error {
 	}
 	s.writeNode(sql, id, s.Now())
 	sql.Exec(deleteRangelessNodes)
+	sql.Query(s.followKeys, selectKeyList+` FOR UPDATE`) // a new key may be being adopted just now
 	if err := sql.Commit(); err != nil {
 		return err
 	}
@@ -167,6 +170,7 @@ func (s *Store) writeNode(sql *db.Tx, id int64, now time.Time) {
 	sql.Write(writeNodes, []any{
 		id, s.DB().Node, s.config.Version, hash, Micros(s.node.startedAt), Micros(now),
 		s.node.roundTrip().Microseconds(), s.node.slow.Load(), s.clock.Ahead().Microseconds(),
+		keyName(s.codec.newestKey()), keyName(s.codec.writingKey()),
 	}, nil)
 }
 

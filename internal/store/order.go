@@ -55,7 +55,7 @@ var (
 
 func hashOrderKey(rule, destination, key string) string {
 	sum := sha256.Sum256([]byte(rule + "\x00" + destination + "\x00" + key))
-	return base64.RawURLEncoding.EncodeToString(sum[:18])
+	return base64.RawURLEncoding.EncodeToString(sum[:orderHashSize])
 }
 
 // key returns the order key of a delivery whose destination is held.
@@ -98,23 +98,27 @@ func (tx *Tx) readKeys() {
 	tx.sql.Query(func(from db.Row) error {
 		var name string
 		var row orderKeyRow
-		if err := from.Scan(&name, (*int64)(&row.head), (*int64)(&row.blockedFrom), &row.attempted.Version, (*int64)(&row.attempted.Event),
+		if err := from.Scan(tx.codec.orderKeyInto(&name), (*int64)(&row.head), (*int64)(&row.blockedFrom), tx.codec.TextInto(&row.attempted.Version), (*int64)(&row.attempted.Event),
 			TimeInto(&row.unsentSince), (*int64)(&row.lastEvent), TimeInto(&row.keepUntil)); err != nil {
 			return err
 		}
 		tx.keys[name].orderKeyRow, tx.keys[name].stored = row, row
 		return nil
-	}, selectOrderKeys, names)
+	}, selectOrderKeys, tx.codec.OrderKeySpellings(names...))
 }
 
 func (tx *Tx) writeKeys() {
 	var values []any
+	var outdated []string
 	for name, k := range tx.keys {
 		if k.orderKeyRow != k.stored {
 			tx.change(k.destination)
-			values = append(values, name, int64(k.head), int64(k.blockedFrom), k.attempted.Version, int64(k.attempted.Event),
+			values = append(values, tx.codec.respellOrderKey(name, &outdated), int64(k.head), int64(k.blockedFrom), tx.codec.sealText(k.attempted.Version), int64(k.attempted.Event),
 				Micros(k.unsentSince), int64(k.lastEvent), Micros(k.keepUntil))
 		}
+	}
+	if len(outdated) > 0 {
+		tx.sql.Exec(`DELETE FROM order_keys WHERE key = ANY($1)`, outdated)
 	}
 	tx.sql.Write(writeOrderKeys, values, nil)
 }
@@ -172,8 +176,6 @@ func (tx *Tx) loadNext(key *orderKey) {
 	key.blockedFrom = key.next.Event
 }
 
-const blockedInKey = `WHERE order_key = $1 AND stage = 3 AND event >= $2 ORDER BY event, id LIMIT $3`
-
 // rememberKeys keeps the keys whose head this node is sending, and queues a query for what comes next in each.
 func (tx *groupTx) rememberKeys() {
 	for name, key := range tx.keys {
@@ -197,11 +199,12 @@ func (tx *groupTx) rememberKeys() {
 		empty := key.orderKeyRow
 		empty.blockedFrom = 0
 		d.keys[name] = rememberedKey{row: empty}
+		blocked, args := tx.codec.blockedInKey(name, int64(key.blockedFrom), 1)
 		tx.sql.Select(func(row db.Row) error {
 			next := new(webhook.Delivery)
 			d.keys[name] = rememberedKey{key.orderKeyRow, next}
-			return row.Scan(DeliveryFields(next)...)
-		}, selectDeliveries+blockedInKey, name, int64(key.blockedFrom), int64(1))
+			return row.Scan(tx.codec.DeliveryFields(next)...)
+		}, selectDeliveries+blocked, args...)
 	}
 }
 
@@ -218,11 +221,12 @@ func (tx *Tx) loadBlocked(key *orderKey, limit int) {
 		}
 	}
 	key.blockedFrom = 0
+	blocked, args := tx.codec.blockedInKey(key.name, int64(from), limit)
 	tx.load(func(d *Delivery) {
 		if seen++; seen == limit {
 			key.blockedFrom = d.Event
 		}
-	}, blockedInKey, key.name, int64(from), int64(limit))
+	}, blocked, args...)
 }
 
 func (k *orderKey) queued() []*Delivery {

@@ -11,7 +11,7 @@ import (
 // Outcome is how one lease ended.
 type Outcome struct {
 	Lease
-	// Attempt is nil if none was made, or it was cut short. The delivery then waits again as it did before.
+	// Attempt is nil if none was made, or it was cut short. The delivery then waits again as it did before, or for Wait.
 	Attempt *webhook.Attempt
 	// Status is Delivered, Failed, or Pending for a retry after Wait.
 	Status webhook.DeliveryStatus
@@ -25,6 +25,9 @@ type Outcome struct {
 	Unreachable bool
 	// Unsent says that the attempt failed within the relay, and so tells nothing about an outage.
 	Unsent bool
+
+	// answer is the attempt's, encoded before it reaches the committer.
+	answer []byte
 }
 
 // needsJob reports whether River must be given a new job for the retry.
@@ -39,6 +42,9 @@ var insertAttempts = db.Insert("attempts", attemptColumns, "")
 // Finish records an outcome and frees its slot. It does nothing if the delivery
 // has been started again since, or the outcome is recorded already.
 func (s *Store) Finish(ctx context.Context, outcome *Outcome) error {
+	if outcome.Attempt != nil && outcome.answer == nil && len(outcome.Attempt.Answer) > 0 {
+		outcome.answer = s.codec.Encode(outcome.Attempt.Answer)
+	}
 	return s.submit(&change{ctx: ctx, outcome: outcome})
 }
 
@@ -48,6 +54,10 @@ func (tx *groupTx) recordOutcomes() error {
 		switch d := tx.deliveries[outcome.Delivery]; {
 		case d == nil || !outcome.covers(&d.Delivery):
 		case outcome.Attempt == nil:
+			if outcome.Wait > 0 {
+				tx.dropJob(d)
+				d.DueAt = Time(Micros(tx.Now.Add(outcome.Wait)))
+			}
 			tx.handBack(d)
 		default:
 			tx.recordAttempt(d, outcome)
@@ -63,7 +73,7 @@ func (tx *groupTx) recordAttempt(d *Delivery, outcome *Outcome) {
 	tx.trouble.noteAttempt(tx.held[d.Destination], d, outcome.Status == webhook.Delivered)
 	d.Attempts, d.Crashes, d.attempted = d.Attempts+1, 0, true
 	tx.attempts = append(tx.attempts, int64(d.ID), int64(d.Attempts), Micros(a.StartedAt), a.Duration.Microseconds(),
-		int64(a.StatusCode), cleanText(a.Problem, maxReason), string(a.Code), encodeAnswer(a.Answer))
+		int64(a.StatusCode), tx.codec.sealText(cleanText(a.Problem, maxReason)), string(a.Code), tx.codec.seal(outcome.answer))
 	if !outcome.Early {
 		d.Tries++
 	}

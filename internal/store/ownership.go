@@ -157,7 +157,7 @@ func (tx *groupTx) lockFree(wanted []*destination) {
 	}
 	tx.createDestinations(missing)
 	tx.sql.Query(func(row db.Row) error {
-		stored, err := scanDestination(row)
+		stored, err := scanDestination(tx.codec, row)
 		if err != nil {
 			return err
 		}

@@ -224,7 +224,7 @@ func (s *Store) ExpiredLeases(ctx context.Context) (expired []*webhook.Delivery,
 	err = db.Each(ctx, s.DB().Read, func(row db.Row) error {
 		d := new(webhook.Delivery)
 		expired = append(expired, d)
-		return row.Scan(DeliveryFields(d)...)
+		return row.Scan(s.codec.DeliveryFields(d)...)
 	}, selectExpired, Micros(s.Now()))
 	return expired, err
 }

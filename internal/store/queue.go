@@ -104,7 +104,7 @@ func (tx *groupTx) refill(d *destination, low int) {
 		from, size := q.rest, max(d.frontSize, len(q.front)+1)
 		q.rest.DueAt, q.rest.ID = time.Time{}, 0
 		var row webhook.Delivery
-		fields := DeliveryFields(&row)
+		fields := tx.codec.DeliveryFields(&row)
 		tx.sql.Select(func(stored db.Row) error {
 			err := stored.Scan(fields...)
 			q.add(row, size)

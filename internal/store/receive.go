@@ -61,17 +61,18 @@ type arrivingEvent struct {
 	id, owner webhook.ID
 }
 
-func newArrival(req *webhook.Request, plans []webhook.Plan) *arrival {
+func newArrival(codec *Codec, req *webhook.Request, plans []webhook.Plan) *arrival {
 	own := *req
 	own.Size = max(req.Size, int64(len(req.Body)))
-	a := &arrival{request: &own, head: encodeHead(req), body: compress(req.Body), events: make([]arrivingEvent, len(plans))}
+	a := &arrival{request: &own, head: codec.sealNew(encodeHead(req)), body: codec.sealNew(compress(req.Body)), events: make([]arrivingEvent, len(plans))}
 	a.size, a.rows = len(a.head)+len(a.body), 1
 	for i := range plans {
 		e := &a.events[i]
-		e.Plan, e.claimant, e.item = &plans[i], newClaimant(req, &plans[i]), compress(plans[i].Event.Item)
+		e.Plan, e.claimant, e.item = &plans[i], newClaimant(req, &plans[i]), codec.sealNew(compress(plans[i].Event.Item))
 		a.size, a.rows, a.ordered = a.size+len(e.item), a.rows+2+len(e.Deliveries), a.ordered || e.Deferred
 		for _, planned := range e.Deliveries {
 			prepared := Prepare(planned)
+			prepared.head, prepared.body = codec.sealNew(prepared.head), codec.sealNew(prepared.body)
 			e.deliveries = append(e.deliveries, prepared)
 			a.size, a.ordered = a.size+len(prepared.body), a.ordered || planned.Order != nil
 		}
@@ -90,7 +91,7 @@ func (s *Store) Receive(ctx context.Context, req *webhook.Request, plans []webho
 	if err := s.Ready(); errors.Is(err, errStalled) {
 		return err
 	}
-	a := newArrival(req, plans)
+	a := newArrival(s.codec, req, plans)
 	if err := s.submitArrival(ctx, a); err != nil {
 		return err
 	}
@@ -121,7 +122,7 @@ func (s *Store) submitArrival(ctx context.Context, a *arrival) error {
 
 // Receive stores a request that the relay makes itself, within a transaction.
 func (tx *Tx) Receive(req *webhook.Request, plans []webhook.Plan) error {
-	return tx.receive([]*arrival{newArrival(req, plans)})
+	return tx.receive([]*arrival{newArrival(tx.codec, req, plans)})
 }
 
 // findStored queues a query for the arrivals in doubt. Holding the node's range of IDs, it comes after the end of their transaction.
@@ -165,7 +166,7 @@ func (tx *Tx) receive(all []*arrival) error {
 		}
 		events = tx.addEvents(a, events)
 		// The arrival stays whole, since another try may find it to be new.
-		reason, size, head, body := cleanText(a.reason, maxReason), req.Size, a.head, a.body
+		reason, size, head, body := cleanText(a.reason, maxReason), req.Size, tx.codec.seal(a.head), tx.codec.seal(a.body)
 		tx.Tally(requestMetrics[a.status], req.Source, 1)
 		if a.status == webhook.Rejected {
 			tx.trouble.count(IncidentKey{Type: webhook.AlertSourceRejecting, Name: req.Source}, a.id, "")
@@ -177,7 +178,7 @@ func (tx *Tx) receive(all []*arrival) error {
 				size, head, body = 0, nil, nil
 			}
 		}
-		if a.again {
+		if reason = tx.codec.sealText(reason); a.again {
 			tx.sql.Exec(`UPDATE requests SET status = $1, reason = $2 WHERE id = $3`, string(a.status), reason, int64(a.id))
 			if head == nil {
 				tx.sql.Exec(`UPDATE requests SET head = NULL, body = NULL, size = 0 WHERE id = $1`, int64(a.id))
@@ -185,7 +186,7 @@ func (tx *Tx) receive(all []*arrival) error {
 			continue
 		}
 		requests = append(requests, int64(a.id), req.Source, string(a.status), reason, Micros(req.ReceivedAt),
-			cleanText(req.Method, maxType), size, req.Proof, head, body)
+			cleanText(req.Method, maxType), size, tx.codec.Encode(req.Proof), head, body)
 	}
 	tx.sql.Write(insertRequests, requests, nil)
 	tx.sql.Write(insertEvents, events, nil)
@@ -215,7 +216,7 @@ func (tx *Tx) addEvents(a *arrival, rows []any) []any {
 		}
 		fresh, deferred = true, deferred || e.Deferred
 		rows = append(rows, int64(e.id), int64(a.id), req.Source, cleanText(e.Event.Type, maxType), Micros(req.ReceivedAt),
-			e.Event.Ruleset, cleanText(e.Event.Note, maxReason), []byte(e.Event.EventID), e.item, len(e.deliveries) == 0 && !e.Deferred)
+			e.Event.Ruleset, tx.codec.sealText(cleanText(e.Event.Note, maxReason)), []byte(e.Event.EventID), tx.codec.seal(e.item), len(e.deliveries) == 0 && !e.Deferred)
 		tx.addDeliveries(a, e)
 	}
 	tx.sql.Write(insertDuplicates, duplicates, nil)

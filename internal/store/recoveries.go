@@ -56,7 +56,7 @@ func (r Recoveries) All(ctx context.Context) (map[string]Recovery, error) {
 	all := map[string]Recovery{}
 	return all, db.Each(ctx, r.store.DB().Read, func(row db.Row) error {
 		var found Recovery
-		err := row.Scan(&found.Source, &found.Revision, TimeInto(&found.DueAt), &found.State)
+		err := row.Scan(&found.Source, &found.Revision, TimeInto(&found.DueAt), r.store.codec.BytesInto(&found.State))
 		all[found.Source] = found
 		return err
 	}, `SELECT source, revision, due_at, state FROM recoveries`)
@@ -87,7 +87,7 @@ func (r Recoveries) Save(ctx context.Context, recovery Recovery, change Recovery
 		saved = false
 		tx.sql.Query(db.Into(&saved), `INSERT INTO recoveries (source, revision, due_at, state) VALUES ($1, CAST($2 AS bigint) + 1, $3, $4)
 			ON CONFLICT (source) DO UPDATE SET revision = excluded.revision, due_at = excluded.due_at, state = excluded.state
-			WHERE recoveries.revision = $2 RETURNING true`, source, recovery.Revision, Micros(recovery.DueAt), recovery.State)
+			WHERE recoveries.revision = $2 RETURNING true`, source, recovery.Revision, Micros(recovery.DueAt), tx.codec.Encode(recovery.State))
 		if err := tx.sql.Flush(); err != nil || !saved {
 			return err
 		}

@@ -81,7 +81,7 @@ type Late struct{ arrival *arrival }
 
 // PrepareLate encodes such a request with its plans, which is work to do before the transaction.
 func PrepareLate(req *webhook.Request, plans []webhook.Plan) Late {
-	a := newArrival(req, plans)
+	a := newArrival(nil, req, plans)
 	a.again = true
 	return Late{a}
 }

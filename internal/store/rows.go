@@ -31,11 +31,12 @@ func (r *RequestRow) Fields() []any {
 
 // Decode returns the request that was scanned.
 // With [ErrDamaged], it still has all that could be read.
-func (r *RequestRow) Decode() (*webhook.Request, error) {
+func (r *RequestRow) Decode(codec *Codec) (*webhook.Request, error) {
 	request := r.request
 	var err error
-	request.Body, err = decompress(r.body)
-	return &request, cmp.Or(decodeHead(r.head, &request), err)
+	request.Reason, request.Proof = codec.openText(request.Reason), codec.contentOrStored(request.Proof)
+	request.Body, err = codec.Decompress(r.body)
+	return &request, cmp.Or(codec.decodeHead(r.head, &request), err)
 }
 
 // Columns of events AS e, for an EventRow. A query may put NULL for the item.
@@ -57,11 +58,11 @@ func (r *EventRow) Fields() []any {
 }
 
 // Decode returns the event that was scanned.
-func (r *EventRow) Decode() (webhook.Event, error) {
+func (r *EventRow) Decode(codec *Codec) (webhook.Event, error) {
 	event := r.event
-	event.EventID = string(r.eventID)
+	event.EventID, event.Note = string(r.eventID), codec.openText(event.Note)
 	var err error
-	event.Item, err = decompress(r.item)
+	event.Item, err = codec.Decompress(r.item)
 	return event, err
 }
 
@@ -83,16 +84,16 @@ type OverrideRow struct{ head, body []byte }
 func (r *OverrideRow) Fields() []any { return []any{&r.head, &r.body} }
 
 // Decode returns the override that was scanned, or nil if there was none.
-func (r *OverrideRow) Decode() (*webhook.Override, error) {
+func (r *OverrideRow) Decode(codec *Codec) (*webhook.Override, error) {
 	if r.head == nil {
 		return nil, nil
 	}
-	body, err := decompress(r.body)
+	body, err := codec.Decompress(r.body)
 	if err != nil {
 		return nil, err
 	}
 	override := &webhook.Override{Body: body}
-	if err := decodeOverrideHead(r.head, override); err != nil {
+	if err := codec.decodeOverrideHead(r.head, override); err != nil {
 		return nil, err
 	}
 	return override, nil
@@ -102,6 +103,6 @@ func (r *OverrideRow) Decode() (*webhook.Override, error) {
 var AttemptColumns = db.ColumnNames("a.", attemptColumns)
 
 // AttemptFields returns the destinations that Scan AttemptColumns into a.
-func AttemptFields(a *webhook.Attempt) []any {
-	return []any{(*int64)(&a.Delivery), &a.Number, TimeInto(&a.StartedAt), durationColumn{&a.Duration}, &a.StatusCode, &a.Problem, (*string)(&a.Code), answerColumn{&a.Answer}}
+func (c *Codec) AttemptFields(a *webhook.Attempt) []any {
+	return []any{(*int64)(&a.Delivery), &a.Number, TimeInto(&a.StartedAt), durationColumn{&a.Duration}, &a.StatusCode, c.TextInto(&a.Problem), (*string)(&a.Code), answerColumn{c, &a.Answer}}
 }

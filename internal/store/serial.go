@@ -32,6 +32,7 @@ func (s *Store) write(ctx context.Context, apply func(*Tx) error) (err error) {
 		return err
 	}
 	defer sql.Rollback()
+	sql.Query(s.followKeys, selectKeyList)
 	ids := s.idRange(serialRange, 0)
 	sql.Query(db.Into((*int64)(&ids.last)), selectNewestID)
 	if err := sql.Flush(); err != nil {

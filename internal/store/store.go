@@ -17,6 +17,7 @@ import (
 
 	"relay/internal/clock"
 	"relay/internal/db"
+	"relay/internal/encryption"
 	"relay/internal/jobs"
 	"relay/internal/schedule"
 )
@@ -33,6 +34,8 @@ type Config struct {
 	Limits func(destination string) (Limits, bool)
 	// Version is the relay's, for the list of nodes.
 	Version string
+	// Keys encrypt what is stored. Without any, it is stored in the clear.
+	Keys encryption.Keys
 }
 
 // Work makes the attempts that one transaction has started. It must call [Store.Finish] for each.
@@ -42,6 +45,7 @@ type Work func(leases []Lease)
 type Store struct {
 	config Config
 	clock  *clock.Clock
+	codec  *Codec
 
 	changes chan *change
 	// largeArrival lets only one large request at a time queue for the committer, so that ordinary ones pass between.
@@ -74,7 +78,7 @@ type Store struct {
 // Open joins the nodes that share the database, and starts the committer.
 func Open(ctx context.Context, config Config) (*Store, error) {
 	s := &Store{
-		config:  config,
+		config: config, codec: newCodec(config.Keys),
 		changes: make(chan *change, maxGroup), largeArrival: make(chan struct{}, 1), deferred: make(chan struct{}, 1),
 		signals: signals{wake: make(chan struct{}, 1)},
 		retries: retries{obsolete: make(chan []int64, maxObsoleteBatches)},
@@ -89,7 +93,11 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	}
 	s.running, s.stop = context.WithCancel(context.Background())
 	go newCommitter(s).run()
-	if err := s.beat(ctx); err != nil {
+	err := s.beat(ctx)
+	if err == nil {
+		err = s.startEncrypting(ctx)
+	}
+	if err != nil {
 		s.stop()
 		<-s.closed
 		return nil, err

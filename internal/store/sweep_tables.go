@@ -36,7 +36,8 @@ func (s Sweeps) Claims(now time.Time) Sweep {
 func (s Sweeps) OrderKeys(now time.Time) Sweep {
 	return expiring[string]("order_keys", "key", `head = 0 AND (mark_version = '' OR keep_until <= $2)
 		AND (SELECT 1 FROM events WHERE id = order_keys.last_event) IS NULL
-		AND (SELECT 1 FROM deliveries WHERE order_key = order_keys.key AND version <> '' LIMIT 1) IS NULL`, now).from(s, "")
+		AND (SELECT 1 FROM deliveries WHERE order_key = order_keys.key AND version <> '' LIMIT 1) IS NULL
+		AND (mark_version = '' OR `+noVersionSpelledOtherwise+`)`, now).from(s, "")
 }
 
 // Rulesets sweeps the rules that went out of use before swept, and that none of the events kept from that time names.

@@ -21,6 +21,7 @@ type Tx struct {
 	sql   *db.Tx
 	ctx   context.Context
 	store *Store
+	codec *Codec
 	began time.Time
 	ids   idRange
 	// concurrent says that it is the committer's, which waits for no destination.
@@ -53,7 +54,7 @@ type Tx struct {
 func (s *Store) newTx(ctx context.Context, sql *db.Tx, ids idRange, size int) *Tx {
 	began := time.Now()
 	return &Tx{
-		Now: s.clock.At(began), sql: sql, ctx: ctx, store: s, began: began, ids: ids,
+		Now: s.clock.At(began), sql: sql, ctx: ctx, store: s, codec: s.codec, began: began, ids: ids,
 		held: map[string]*destination{}, changed: map[*destination]bool{},
 		newlyOrdered: map[*destination]bool{}, leftIncoming: map[string]bool{},
 		deliveries: make(map[webhook.ID]*Delivery, size), keys: map[string]*orderKey{},

@@ -110,7 +110,7 @@ func (r relayed) everythingKept() string {
 		if err := from.Scan(row.Fields()...); err != nil {
 			return err
 		}
-		request, err := row.Decode()
+		request, err := row.Decode(nil)
 		fmt.Fprintf(&all, "%v %s %s", request, request.Body, request.Proof)
 		return err
 	})

@@ -15,10 +15,13 @@ import (
 type Reader struct {
 	store *store.Store
 	db    *sql.DB
+	codec *store.Codec
 }
 
 // New returns a Reader of a store's database.
-func New(stored *store.Store) *Reader { return &Reader{store: stored, db: stored.DB().Read} }
+func New(stored *store.Store) *Reader {
+	return &Reader{store: stored, db: stored.DB().Read, codec: stored.Codec()}
+}
 
 // ids runs a query for IDs.
 func (r *Reader) ids(ctx context.Context, query string, args ...any) (ids []webhook.ID, err error) {

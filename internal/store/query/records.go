@@ -1,7 +1,9 @@
 package query
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -72,7 +74,7 @@ func (r *Reader) Load(ctx context.Context, l *List, ids ...webhook.ID) ([]*Recor
 		fields = append(fields, event.Fields()...)
 	}
 	if l == Deliveries {
-		fields = append(fields, store.DeliveryFields(&row.Delivery)...)
+		fields = append(fields, r.codec.DeliveryFields(&row.Delivery)...)
 	}
 	keys, places := make([]int64, len(ids)), make(map[webhook.ID]int, len(ids))
 	for i, id := range ids {
@@ -84,9 +86,9 @@ func (r *Reader) Load(ctx context.Context, l *List, ids ...webhook.ID) ([]*Recor
 			return err
 		}
 		var itemErr error
-		row.Request, err = request.Decode()
-		if row.Event, itemErr = event.Decode(); err != nil || itemErr != nil {
-			withoutPayload(row.Request)
+		row.Request, err = request.Decode(r.codec)
+		if row.Event, itemErr = event.Decode(r.codec); err != nil || itemErr != nil {
+			withoutPayload(row.Request, cmp.Or(err, itemErr))
 		}
 		records[places[row.ID]] = new(row)
 		return nil
@@ -97,9 +99,12 @@ func (r *Reader) Load(ctx context.Context, l *List, ids ...webhook.ID) ([]*Recor
 	return slices.DeleteFunc(records, func(r *Record) bool { return r == nil }), nil
 }
 
-// withoutPayload makes a damaged request look erased, so that it fails no list or search.
-func withoutPayload(req *webhook.Request) *webhook.Request {
-	req.Body, req.Erased, req.Reason = nil, true, store.ErrDamaged.Error()+", and is shown as erased"
+// withoutPayload makes a request that cannot be read look erased, so that it fails no list or search.
+func withoutPayload(req *webhook.Request, cause error) *webhook.Request {
+	if !errors.Is(cause, store.ErrKeyMissing) {
+		cause = store.ErrDamaged
+	}
+	req.Body, req.Erased, req.Reason = nil, true, cause.Error()+", and is shown as erased"
 	return req
 }
 
@@ -112,9 +117,9 @@ func (r *Reader) WholeRequest(ctx context.Context, record *Record) (*webhook.Req
 	if err := db.Each(ctx, r.db, db.Into(row.Fields()...), `SELECT `+store.RequestColumns+` FROM requests r WHERE r.id = $1`, int64(record.Request.ID)); err != nil {
 		return nil, err
 	}
-	req, err := row.Decode()
+	req, err := row.Decode(r.codec)
 	if err != nil {
-		return withoutPayload(req), nil
+		return withoutPayload(req, err), nil
 	}
 	return req, nil
 }
@@ -128,7 +133,7 @@ func (r *Reader) WholeEvent(ctx context.Context, record *Record) (webhook.Event,
 	if err := db.Each(ctx, r.db, db.Into(row.Fields()...), `SELECT `+store.EventColumns+` FROM events e WHERE e.id = $1`, int64(record.Event.ID)); err != nil {
 		return webhook.Event{}, err
 	}
-	return row.Decode()
+	return row.Decode(r.codec)
 }
 
 // Override returns what a rule changed of a delivery, or nil.
@@ -137,5 +142,5 @@ func (r *Reader) Override(ctx context.Context, delivery webhook.ID) (*webhook.Ov
 	if err := db.Each(ctx, r.db, db.Into(row.Fields()...), `SELECT `+store.OverrideColumns+` FROM overrides s WHERE s.delivery = $1`, int64(delivery)); err != nil {
 		return nil, err
 	}
-	return row.Decode()
+	return row.Decode(r.codec)
 }

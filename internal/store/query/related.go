@@ -40,7 +40,7 @@ func (r *Reader) FirstEventOf(ctx context.Context, request webhook.ID) (webhook.
 		(SELECT min(id + 0) FROM events WHERE request = $1), (SELECT min(event + 0) FROM duplicates WHERE request = $1))`, int64(request)); err != nil {
 		return webhook.Event{}, err
 	}
-	return row.Decode()
+	return row.Decode(r.codec)
 }
 
 // DeliveriesOf returns the first deliveries of an event, and counts the rest.
@@ -94,7 +94,7 @@ func (r *Reader) RecentAttempts(ctx context.Context, destination string, limit i
 func (r *Reader) attempts(ctx context.Context, from string, args ...any) (attempts []webhook.Attempt, err error) {
 	err = db.Each(ctx, r.db, func(row db.Row) error {
 		var a webhook.Attempt
-		err := row.Scan(store.AttemptFields(&a)...)
+		err := row.Scan(r.codec.AttemptFields(&a)...)
 		attempts = append(attempts, a)
 		return err
 	}, `SELECT `+store.AttemptColumns+` FROM `+from, args...)
@@ -117,7 +117,7 @@ func (r *Reader) Steps(ctx context.Context, delivery webhook.ID, limit int) (ste
 // OrderHead returns the ID and nonce of the delivery that is first in line for an order key, or zeros.
 func (r *Reader) OrderHead(ctx context.Context, orderKey string) (head webhook.Delivery, err error) {
 	err = db.Each(ctx, r.db, db.Into((*int64)(&head.ID), &head.Nonce),
-		`SELECT d.id, d.nonce FROM order_keys k JOIN deliveries d ON d.id = k.head WHERE k.key = $1`, orderKey)
+		`SELECT d.id, d.nonce FROM order_keys k JOIN deliveries d ON d.id = k.head WHERE k.key = ANY($1)`, r.codec.OrderKeySpellings(orderKey))
 	return head, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"relay/internal/db"
+	"relay/internal/store"
 	"relay/internal/webhook"
 )
 
@@ -23,6 +24,7 @@ const BatchSize = 2000
 // filter makes a query slow or a read transaction long.
 type Scan struct {
 	db     *sql.DB
+	codec  *store.Codec
 	list   *List
 	filter Filter
 	oldest bool
@@ -39,7 +41,7 @@ type Scan struct {
 
 // Scan starts a walk over the rows that filter picks, newest first unless oldest is set.
 func (r *Reader) Scan(list *List, filter Filter, oldest bool) *Scan {
-	s := &Scan{db: r.db, list: list, filter: filter, oldest: oldest, before: math.MaxInt64, index: byID(list.Table)}
+	s := &Scan{db: r.db, codec: r.codec, list: list, filter: filter, oldest: oldest, before: math.MaxInt64, index: byID(list.Table)}
 	if !filter.Since.IsZero() {
 		s.after = webhook.IDAt(filter.Since) - 1
 	}
@@ -110,7 +112,7 @@ func (s *Scan) among(ids string) string {
 // test applies the filter to the first size rows of a walk.
 func (s *Scan) test(ctx context.Context, from string, size int) (Batch, error) {
 	found, seen, matches := Batch{Last: s.Position()}, 0, false
-	condition, sift := s.list.condition(s.filter), sifter{sieve: s.sieve}
+	condition, sift := s.list.condition(s.filter), sifter{sieve: s.sieve, codec: s.codec}
 	columns, fields := condition, []any{(*int64)(&found.Last), &matches}
 	if s.sieve != nil {
 		columns, fields = columns+", "+sift.columns(s.list, condition), append(fields, &sift.payload, &sift.eventID)

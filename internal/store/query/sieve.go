@@ -46,6 +46,7 @@ func (s *Scan) Sift(sieve Sieve) { s.sieve, s.sieveSize = sieve, LoadStep }
 // sifter reads the rows of one step of a scan that has a sieve.
 type sifter struct {
 	sieve            Sieve
+	codec            *store.Codec
 	payload, eventID sql.RawBytes
 	bytes            int
 }
@@ -58,7 +59,7 @@ func (f *sifter) columns(l *List, condition string) string {
 // add puts the row that was just scanned in the batch, unless it has no chance.
 func (f *sifter) add(batch *Batch) {
 	chance := Unknown
-	if payload, err := store.DecodePayload(f.payload); err == nil && payload != nil {
+	if payload, err := f.codec.Decompress(f.payload); err == nil && payload != nil {
 		f.bytes += len(payload)
 		chance = f.sieve(payload, f.eventID)
 	}

@@ -55,7 +55,7 @@ func (r *Reader) NextRetry(ctx context.Context, destination string) (webhook.ID,
 
 // LastAttempt returns a delivery with its latest attempt. Either is zero if there is none.
 func (r *Reader) LastAttempt(ctx context.Context, id webhook.ID) (d webhook.Delivery, last webhook.Attempt, err error) {
-	err = db.Each(ctx, r.db, db.Into(store.DeliveryFields(&d)...), `SELECT `+store.DeliveryColumns+` FROM deliveries d WHERE d.id = $1`, int64(id))
+	err = db.Each(ctx, r.db, db.Into(r.codec.DeliveryFields(&d)...), `SELECT `+store.DeliveryColumns+` FROM deliveries d WHERE d.id = $1`, int64(id))
 	if err != nil || d.Attempts == 0 {
 		return d, last, err
 	}
@@ -69,7 +69,7 @@ func (r *Reader) LastAttempt(ctx context.Context, id webhook.ID) (d webhook.Deli
 // Rejections returns when the oldest of a source's rejected requests came, and the reason of the newest.
 func (r *Reader) Rejections(ctx context.Context, source string) (since time.Time, reason string, err error) {
 	const rejected = `FROM requests WHERE status <> 'accepted' AND status = 'rejected' AND head IS NOT NULL AND source IN ($1, $1)`
-	err = db.Each(ctx, r.db, db.Into(store.TimeInto(&since), &reason), `SELECT
+	err = db.Each(ctx, r.db, db.Into(store.TimeInto(&since), r.codec.TextInto(&reason)), `SELECT
 		coalesce((SELECT received_at `+rejected+` ORDER BY source, id LIMIT 1), 0),
 		coalesce((SELECT reason `+rejected+` ORDER BY source DESC, id DESC LIMIT 1), '')`, source)
 	return since, reason, err
