@@ -41,6 +41,7 @@ Each flag is also a variable (--max-body is RELAY_MAX_BODY) and a key of the
 		RunE: runServe,
 	}
 	addSettingFlags(command, "rules", "db", "db-schema", "listen", "admin", "public-url", "trusted-proxies", "max-body", "retention", "tls-cert", "tls-key", "log-level")
+	addSettingFlags(command, "encryption-key", "encryption-key-file")
 	return command
 }
 
@@ -51,6 +52,12 @@ func runServe(command *cobra.Command, _ []string) error {
 	}
 	config, err := serverConfig(given)
 	if err != nil {
+		return err
+	}
+	if err := refuseEmptyKeyFlags(command); err != nil {
+		return err
+	}
+	if config.EncryptionKeys, err = encryptionKeys(given); err != nil {
 		return err
 	}
 	if config.Logger, err = newLogger(given.LogLevel); err != nil {

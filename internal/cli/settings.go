@@ -26,6 +26,9 @@ type settings struct {
 	TLSCert        string         `mapstructure:"tls-cert"`
 	TLSKey         string         `mapstructure:"tls-key"`
 	LogLevel       string         `mapstructure:"log-level"`
+
+	EncryptionKey     []string `mapstructure:"encryption-key"`
+	EncryptionKeyFile string   `mapstructure:"encryption-key-file"`
 }
 
 var knownSettings = map[string]struct{ fallback, help string }{
@@ -42,6 +45,9 @@ var knownSettings = map[string]struct{ fallback, help string }{
 	"tls-cert":        {"", "PEM certificate chain, to serve HTTPS on --listen"},
 	"tls-key":         {"", "PEM private key for --tls-cert"},
 	"log-level":       {"info", "least level that is logged: debug, info, warn or error"},
+
+	"encryption-key":      {"", "keys that encrypt stored payloads: 32 bytes in base64, newest first, split by commas (ps shows a flag, so prefer the variable or the file)"},
+	"encryption-key-file": {"", "file that holds --encryption-key, a key to a line"},
 }
 
 // addSettingFlags gives command a flag for each named setting.

@@ -13,6 +13,7 @@ import (
 
 	"relay/internal/db"
 	"relay/internal/delivery"
+	"relay/internal/encryption"
 	"relay/internal/health"
 	"relay/internal/ingest"
 	"relay/internal/jobs"
@@ -41,6 +42,8 @@ type Config struct {
 	Retention      time.Duration
 	// TLSCert and TLSKey are PEM files. With them, Listen serves HTTPS.
 	TLSCert, TLSKey string
+	// EncryptionKeys encrypt stored payloads. There may be none.
+	EncryptionKeys encryption.Keys
 
 	Version string
 	Logger  *slog.Logger
@@ -153,8 +156,10 @@ func (s *Server) openStore(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("set up River: %w", err)
 	}
-	s.store, err = store.Open(ctx, store.Config{DB: s.db, Jobs: river, Logger: s.trafficLog, Limits: s.limits, Version: s.config.Version})
-	if err != nil {
+	s.store, err = store.Open(ctx, store.Config{DB: s.db, Jobs: river, Logger: s.trafficLog, Limits: s.limits, Version: s.config.Version, Keys: s.config.EncryptionKeys})
+	if errors.As(err, new(*store.MissingKeysError)) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("write to the database: %w", err)
 	}
 	s.onStop(within(closingGrace, s.store.Close))
