@@ -27,27 +27,52 @@ CREATE TABLE nodes (
     clock_ahead bigint NOT NULL  -- of the database's clock, after that has stepped
 );
 
--- Stages are now: 0 done, 1 ready, 2 bulk, 3 blocked, 4 running, 5 retrying, 6 incoming.
-ALTER TABLE deliveries ADD COLUMN code text NOT NULL DEFAULT '';
-ALTER TABLE deliveries ADD COLUMN job bigint NOT NULL DEFAULT 0;
-ALTER TABLE deliveries ADD COLUMN node bigint NOT NULL DEFAULT 0;
-ALTER TABLE deliveries ADD COLUMN crashes bigint NOT NULL DEFAULT 0;
-ALTER TABLE deliveries ADD COLUMN replays bigint NOT NULL DEFAULT 0;
-ALTER TABLE deliveries ADD COLUMN replaces text NOT NULL DEFAULT '';
-ALTER TABLE deliveries ADD COLUMN leased_until bigint NOT NULL DEFAULT 0;
-ALTER TABLE deliveries ADD COLUMN claimed_until bigint NOT NULL DEFAULT 0;
+-- The deliveries that have not ended. Where a column is in both tables, this one has its present value.
+CREATE TABLE pending (
+    id           bigint PRIMARY KEY,
+    destination  text NOT NULL,
+    event        bigint NOT NULL,
+    order_key    text NOT NULL,
+    attempts     bigint NOT NULL,
+    tries        bigint NOT NULL,
+    generation   bigint NOT NULL,
+    hurried      boolean NOT NULL,
+    stage        bigint NOT NULL, -- 1 ready, 2 bulk, 3 blocked, 4 running, 5 retrying, 6 incoming
+    due_at       bigint NOT NULL,
+    job          bigint NOT NULL,
+    node         bigint NOT NULL,
+    crashes      bigint NOT NULL,
+    leased_until bigint NOT NULL
+);
+-- The attempts that were under way belong to a node that is gone, and are taken over as after a crash.
+INSERT INTO pending
+SELECT id, destination, event, order_key, attempts, tries, generation, hurried, stage, due_at, 0, CASE WHEN stage = 4 THEN -1 ELSE 0 END, 0, 0
+FROM deliveries WHERE stage > 0;
+DROP INDEX deliveries_queue;
 DROP INDEX deliveries_to_hurry;
-CREATE INDEX deliveries_to_hurry ON deliveries (destination, due_at) WHERE tries > 0 AND stage IN (1, 2, 5) AND NOT hurried;
+DROP INDEX deliveries_blocked;
+CREATE INDEX pending_queue ON pending (destination, stage, due_at, id);
+CREATE INDEX pending_to_hurry ON pending (destination, due_at) WHERE tries > 0 AND stage IN (1, 2, 5) AND NOT hurried;
+CREATE INDEX pending_blocked ON pending (order_key, event, id) WHERE stage = 3;
+
+-- A row of deliveries says how the delivery ended. While it is pending, the row is as the success of a first attempt would leave it.
+ALTER TABLE deliveries RENAME COLUMN status TO ending;
+-- To drop a column, SQLite rewrites every row. These two are 0 in all that have ended, so they serve as the new ones.
+ALTER TABLE deliveries RENAME COLUMN stage TO replays;
+ALTER TABLE deliveries RENAME COLUMN due_at TO claimed_until;
+ALTER TABLE deliveries ADD COLUMN code text NOT NULL DEFAULT '';
+ALTER TABLE deliveries ADD COLUMN replaces text NOT NULL DEFAULT '';
 
 UPDATE deliveries SET
     replays = CASE WHEN attempts > tries THEN 1 ELSE 0 END,
+    claimed_until = 0,
     code = CASE
         WHEN reason = '' THEN ''
         WHEN reason LIKE 'replaced by %' THEN 'replaced'
         WHEN reason LIKE 'withdrawn: %' THEN 'withdrawn'
         WHEN reason = 'the payload was erased' THEN 'erased'
-        WHEN status = 'discarded' THEN 'discarded'
-        WHEN unevaluated AND status = 'failed' THEN 'rule_error'
+        WHEN ending = 'discarded' THEN 'discarded'
+        WHEN unevaluated AND ending = 'failed' THEN 'rule_error'
         WHEN unevaluated THEN 'no_output'
         WHEN reason LIKE 'stale: %' THEN 'stale'
         WHEN reason LIKE 'debounced: %' THEN 'debounced'
@@ -58,10 +83,8 @@ UPDATE deliveries SET
         WHEN reason LIKE 'the name %' THEN 'no_such_host'
         WHEN reason LIKE 'timed out%' THEN 'timeout'
         ELSE 'other' END
-WHERE reason <> '' OR attempts > tries;
-
--- The attempts that were under way belong to a node that is gone, and are taken over as after a crash.
-UPDATE deliveries SET node = -1 WHERE stage = 4 AND stage > 0;
+WHERE reason <> '' OR attempts > tries OR replays > 0 OR claimed_until > 0;
+UPDATE deliveries SET ending = 'delivered', attempts = 1, tries = 1, generation = 1, hurried = false WHERE ending = 'pending' AND ending <> 'delivered';
 
 ALTER TABLE attempts ADD COLUMN code text NOT NULL DEFAULT '';
 ALTER TABLE incidents ADD COLUMN code text NOT NULL DEFAULT '';
@@ -179,7 +202,7 @@ UPDATE events SET unmatched = true WHERE NOT EXISTS (SELECT 1 FROM deliveries WH
 CREATE INDEX events_unmatched ON events (id) WHERE unmatched;
 CREATE INDEX duplicates_differing ON duplicates (request) WHERE differs IS NOT false;
 DROP INDEX deliveries_by_cause;
-CREATE INDEX deliveries_by_cause ON deliveries (unevaluated, destination, rule, code, reason, id) WHERE status = 'failed';
+CREATE INDEX deliveries_by_cause ON deliveries (unevaluated, destination, rule, code, reason, id) WHERE ending = 'failed';
 
 -- An alert is worded from its code alone.
 ALTER TABLE incidents DROP COLUMN reason;

@@ -2,6 +2,8 @@ package db
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -16,6 +18,13 @@ type Bulk struct {
 	postgresArrays, postgresRow string
 	// sqlite has the statement for the most rows first, and that for one row last.
 	sqlite []sqliteStep
+
+	// table, names and suffix are those of an INSERT.
+	table, suffix string
+	names         []string
+	// brief, if set, is the same write without the columns that have a value in usual.
+	brief *Bulk
+	usual []any
 }
 
 type sqliteStep struct {
@@ -26,18 +35,90 @@ type sqliteStep struct {
 // Insert describes an INSERT. The suffix may be an ON CONFLICT clause.
 func Insert(table, columns, suffix string) *Bulk {
 	names, types := splitColumns(columns)
+	return newInsert(table, names, types, "", suffix)
+}
+
+// newInsert gives the columns that have no type the literals, each of which is behind a comma.
+func newInsert(table string, names, types []string, literals, suffix string) *Bulk {
 	into := fmt.Sprintf("INTO %s (%s)", table, strings.Join(names, ", "))
 	b := &Bulk{
-		types:          types,
-		postgresArrays: fmt.Sprintf("INSERT %s %s %s", into, selectArrays(types), suffix),
-		postgresRow:    fmt.Sprintf("INSERT %s %s %s", into, selectRow(types), suffix),
+		table: table, suffix: suffix, names: names, types: types,
+		postgresArrays: fmt.Sprintf("INSERT %s %s %s", into, selectArrays(types, literals), suffix),
+		postgresRow:    fmt.Sprintf("INSERT %s %s %s", into, selectRow(types, literals), suffix),
 	}
-	row := "(?" + strings.Repeat(", ?", len(names)-1) + ")"
-	for _, rows := range []int{16, 4, 1} {
-		// Any error ends the transaction, so FAIL spares SQLite a journal for undoing the statement alone.
-		b.sqlite = append(b.sqlite, sqliteStep{rows, fmt.Sprintf("INSERT OR FAIL %s VALUES %s%s %s", into, row, strings.Repeat(", "+row, rows-1), suffix)})
-	}
+	// Any error ends the transaction, so FAIL spares SQLite a journal for undoing the statement alone.
+	b.sqlite = inSteps("INSERT OR FAIL "+into+" VALUES ", "(?"+strings.Repeat(", ?", len(types)-1)+literals+")", " "+suffix)
 	return b
+}
+
+func inSteps(before, row, after string) (steps []sqliteStep) {
+	for _, rows := range []int{16, 4, 1} {
+		steps = append(steps, sqliteStep{rows, before + row + strings.Repeat(", "+row, rows-1) + after})
+	}
+	return steps
+}
+
+// Usually names the values that most rows of an INSERT have, as in "note = ”, item = NULL".
+// A write whose rows all have them does not send them, since each parameter takes time.
+func (b *Bulk) Usually(values string) *Bulk {
+	b.usual = make([]any, len(b.names))
+	var fixed []string
+	var literals strings.Builder
+	for pair := range strings.SplitSeq(values, ",") {
+		name, literal, _ := strings.Cut(strings.TrimSpace(pair), " = ")
+		b.usual[slices.Index(b.names, name)], fixed = parseLiteral(literal), append(fixed, name)
+		literals.WriteString(", " + literal)
+	}
+	var names, types []string
+	for i, usual := range b.usual {
+		if usual == nil {
+			names, types = append(names, b.names[i]), append(types, b.types[i])
+		}
+	}
+	b.brief = newInsert(b.table, append(names, fixed...), types, literals.String(), b.suffix)
+	return b
+}
+
+// null stands for a nil []byte where values are compared.
+type null struct{}
+
+func parseLiteral(literal string) any {
+	if number, err := strconv.ParseInt(literal, 10, 64); err == nil {
+		return number
+	}
+	switch literal {
+	case "NULL":
+		return null{}
+	case "true", "false":
+		return literal == "true"
+	}
+	return strings.Trim(literal, "'")
+}
+
+// shorten returns the brief form of a write, in the memory of values, if all its rows allow that.
+func (b *Bulk) shorten(values []any) (*Bulk, []any) {
+	if b.brief == nil {
+		return b, values
+	}
+	for row := range slices.Chunk(values, len(b.usual)) {
+		for i, value := range row {
+			if bytes, isBytes := value.([]byte); isBytes && bytes == nil {
+				value = null{}
+			}
+			if b.usual[i] != nil && b.usual[i] != value {
+				return b, values
+			}
+		}
+	}
+	kept := values[:0]
+	for row := range slices.Chunk(values, len(b.usual)) {
+		for i, value := range row {
+			if b.usual[i] == nil {
+				kept = append(kept, value)
+			}
+		}
+	}
+	return b.brief, kept
 }
 
 // Upsert describes an INSERT that overwrites the row with the same first column.
@@ -56,8 +137,18 @@ func Update(table, columns string) *Bulk {
 			table, eachColumn(changed, "%[1]s = given.%[1]s"), rows, strings.Join(names, ", "), key)
 	}
 	return &Bulk{
-		types: types, postgresArrays: from(selectArrays(types)), postgresRow: from(selectRow(types)),
+		types: types, postgresArrays: from(selectArrays(types, "")), postgresRow: from(selectRow(types, "")),
 		sqlite: []sqliteStep{{1, fmt.Sprintf("UPDATE %s SET %s WHERE %s = ?", table, eachColumn(changed, "%s = ?"), key)}},
+	}
+}
+
+// Delete describes a DELETE of the rows that a bigint column identifies.
+func Delete(table, key string) *Bulk {
+	return &Bulk{
+		types:          []string{"bigint"},
+		postgresArrays: fmt.Sprintf("DELETE FROM %s WHERE %s AND %s = ANY($1::bigint[])", table, assumptionHolds, key),
+		postgresRow:    fmt.Sprintf("DELETE FROM %s WHERE %s AND %s = $1", table, assumptionHolds, key),
+		sqlite:         inSteps(fmt.Sprintf("DELETE FROM %s WHERE %s IN (", table, key), "?", ")"),
 	}
 }
 
@@ -65,9 +156,12 @@ func Update(table, columns string) *Bulk {
 func (b *Bulk) Values(rows int) []any { return make([]any, 0, rows*len(b.types)) }
 
 // ColumnNames turns a Bulk's columns into a list to SELECT, each name behind prefix.
-func ColumnNames(prefix, columns string) string {
+func ColumnNames(prefix, columns string) string { return EachColumn(prefix+"%s", columns) }
+
+// EachColumn turns a Bulk's columns into a list, each name in format.
+func EachColumn(format, columns string) string {
 	names, _ := splitColumns(columns)
-	return eachColumn(names, prefix+"%s")
+	return eachColumn(names, format)
 }
 
 func splitColumns(columns string) (names, types []string) {
@@ -87,14 +181,16 @@ func eachColumn(names []string, format string) string {
 }
 
 // In FROM, unnest would copy each array into a store of its own, at a cost that dwarfs a small write.
-func selectArrays(types []string) string { return selectEach(types, "unnest($%d::%s[])") }
+func selectArrays(types []string, literals string) string {
+	return selectEach(types, "unnest($%d::%s[])", literals)
+}
 
-func selectRow(types []string) string { return selectEach(types, "$%d::%s") }
+func selectRow(types []string, literals string) string { return selectEach(types, "$%d::%s", literals) }
 
-func selectEach(types []string, format string) string {
+func selectEach(types []string, format, literals string) string {
 	parameters := make([]string, len(types))
 	for i, name := range types {
 		parameters[i] = fmt.Sprintf(format, i+1, name)
 	}
-	return "SELECT " + strings.Join(parameters, ", ") + ifAssumptionHolds
+	return "SELECT " + strings.Join(parameters, ", ") + literals + " WHERE " + assumptionHolds
 }

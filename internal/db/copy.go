@@ -46,7 +46,7 @@ func Copy(ctx context.Context, sqliteFile, postgresURL, schema string) (map[stri
 
 // forgetNodesAndJobs has running attempts taken over as after a crash. Retries wait without a job, since River's tables are not copied.
 const forgetNodesAndJobs = `DELETE FROM nodes; UPDATE id_ranges SET node = 0;
-	UPDATE deliveries SET job = 0, stage = CASE WHEN stage <> 5 THEN stage WHEN bulk THEN 2 ELSE 1 END WHERE stage > 0 AND job <> 0;
+	UPDATE pending SET job = 0, stage = CASE WHEN stage <> 5 THEN stage WHEN (SELECT bulk FROM deliveries WHERE id = pending.id) THEN 2 ELSE 1 END WHERE job <> 0;
 	UPDATE destinations SET next_ready = 1, next_bulk = 1 WHERE next_retrying > 0`
 
 func copyTables(ctx context.Context, source *DB, target *pgx.Conn) (map[string]int64, error) {

@@ -16,7 +16,7 @@ import (
 const (
 	defaultAssumption = `SET relay.holds = true;`
 	checkAssumption   = `SELECT set_config('relay.holds', (%s)::text, true)::boolean`
-	ifAssumptionHolds = ` WHERE current_setting('relay.holds')::boolean`
+	assumptionHolds   = `current_setting('relay.holds')::boolean`
 )
 
 // postgresWriter is a connection for write transactions, which is opened again after any trouble.

@@ -36,6 +36,8 @@ type cachingConn struct {
 	sqliteConn
 	// idle holds the statements that are not running.
 	idle map[string]sqliteStmt
+	// args is room for the values of one step of a Bulk.
+	args []driver.NamedValue
 }
 
 func (c cachingConnector) Connect(ctx context.Context) (driver.Conn, error) {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"slices"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -71,16 +72,14 @@ func (st *statement) count(result driver.Result, err error) error {
 // writeRows goes straight to the driver, since a Bulk's values need no conversion.
 func writeRows(conn *cachingConn, st *statement) error {
 	b, values := st.bulk, st.args
-	var args []driver.NamedValue
+	defer func() { clear(conn.args[:cap(conn.args)]) }() // or they would keep bodies in memory
 	for _, step := range b.sqlite {
 		for size := step.rows * len(b.types); len(values) >= size; values = values[size:] {
-			if args == nil {
-				args = make([]driver.NamedValue, size)
-			}
+			conn.args = slices.Grow(conn.args[:0], size)
 			for i, value := range values[:size] {
-				args[i] = driver.NamedValue{Ordinal: i + 1, Value: value}
+				conn.args = append(conn.args, driver.NamedValue{Ordinal: i + 1, Value: value})
 			}
-			if err := st.count(conn.ExecContext(context.Background(), step.sql, args[:size])); err != nil {
+			if err := st.count(conn.ExecContext(context.Background(), step.sql, conn.args)); err != nil {
 				return err
 			}
 		}

@@ -93,10 +93,11 @@ func (tx *Tx) Select(scan func(Row) error, sql string, args ...any) {
 	tx.queued = append(tx.queued, statement{sql: sql, args: args, scan: scan, harmless: true})
 }
 
-// Write queues b for many rows, whose values follow one another. If affected
+// Write queues b for many rows, whose values follow one another and are not to be used again. If affected
 // is not nil, it is increased by the number of rows changed.
 func (tx *Tx) Write(b *Bulk, values []any, affected *int64) {
 	if len(values) > 0 {
+		b, values = b.shorten(values)
 		tx.queued = append(tx.queued, statement{bulk: b, args: values, affected: affected, harmless: true})
 	}
 }

@@ -106,8 +106,8 @@ func TestAPayloadThatCannotBeReadFailsOnceAndTheRestGoOn(t *testing.T) {
 				}
 				r.exec(damage)
 				r.start()
-				r.await(1, `deliveries WHERE status = 'failed' AND generation = 1 AND code = 'payload_damaged'`)
-				r.await(1, `deliveries WHERE status = 'delivered'`)
+				r.await(1, `deliveries WHERE ending = 'failed' AND generation = 1 AND code = 'payload_damaged'`)
+				r.await(1, `attempts WHERE problem = ''`)
 			})
 		})
 	}
@@ -124,8 +124,8 @@ func TestAPanicFailsOnlyItsAttempt(t *testing.T) {
 	}
 	r.receive(nil, to("quick", nil), to("quick", nil), to("quick", nil))
 	r.start()
-	r.await(2, `deliveries WHERE status = 'failed' AND attempts = 2 AND reason LIKE '%see its log%'`)
-	r.await(1, `deliveries WHERE status = 'delivered'`)
+	r.await(2, `deliveries WHERE ending = 'failed' AND attempts = 2 AND reason LIKE '%see its log%'`)
+	r.await(1, `attempts WHERE problem = ''`)
 }
 
 func TestAFaultOfTheRelaysOwnEndsNoOutage(t *testing.T) {
@@ -171,8 +171,8 @@ func TestAHangingAttemptHoldsNoOtherPayloadOfItsTransaction(t *testing.T) {
 	}
 	r.receive(nil, deliveries...)
 	r.start()
-	r.await(count, `deliveries WHERE status = 'delivered'`)
+	r.await(count, `attempts WHERE problem = ''`)
 	r.Sinks.Close() // idle connections have buffers
 	relaytest.Until(t, "the payloads to be freed", func() bool { return heap()-before < count*size/2 })
-	r.await(1, `deliveries WHERE stage = 4`)
+	r.await(1, `pending WHERE stage = 4`)
 }

@@ -15,10 +15,10 @@ func TestAQuietSourceIsFoundBelowABusyOne(t *testing.T) {
 		const rows = 6 * query.BatchSize
 		f.Seed(rows, f.Post("a", `{"id":1}`))
 		// The same again, ten seconds later, for another source and rule. Then some old events get a duplicate and a replay.
-		copyDeliveries := `INSERT INTO deliveries (id, nonce, event, rule, destination, output, status, reason, overridden, unevaluated,
-			stage, due_at, attempts, tries, generation, bulk, hurried, order_key, version, debounce)
-			SELECT id + %d, nonce, event + %d, %s, destination, output, status, reason, overridden, unevaluated,
-			stage, due_at, attempts, tries, generation, bulk, hurried, order_key, version, debounce FROM deliveries WHERE %s`
+		copyDeliveries := `INSERT INTO deliveries (id, nonce, event, rule, destination, output, ending, reason, overridden, unevaluated,
+			replays, claimed_until, attempts, tries, generation, bulk, hurried, order_key, version, debounce)
+			SELECT id + %d, nonce, event + %d, %s, destination, output, ending, reason, overridden, unevaluated,
+			replays, claimed_until, attempts, tries, generation, bulk, hurried, order_key, version, debounce FROM deliveries WHERE %s`
 		seeded, some := fmt.Sprintf("id < %d", nodetest.SeedStart+1e6), fmt.Sprintf("id < %d AND (id - %d) %% 30000 < 5", nodetest.SeedStart+1e6, nodetest.SeedStart)
 		copyRequests := `INSERT INTO requests (id, source, status, reason, received_at, method, size, proof, head, body)
 			SELECT id + %d, %s, %s, reason, received_at, method, size, proof, head, body FROM requests WHERE %s`

@@ -40,7 +40,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64, room *share) 
 	}
 	body, ended, err := fill(r.Body, make([]byte, 0, min(most, firstBuffer)))
 	for !ended && err == nil && int64(len(body)) < most {
-		size := min(4*int64(len(body)), most)
+		size := min(16*int64(len(body)), most)
 		claim := most
 		if r.ContentLength < 0 && size <= smallChunked {
 			claim = size

@@ -56,16 +56,13 @@ func backlogged(b *testing.B, dsn string) *Metrics {
 	}
 	const step = 20_000
 	for first := 1; first <= 1_000_000; first += step {
-		status, stage := webhook.Delivered, webhook.Done
-		if first > 900_000 {
-			status, stage = webhook.Pending, webhook.Ready
-		}
 		write(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT %d UNION ALL SELECT i + 1 FROM n WHERE i < %d)
-			INSERT INTO deliveries (id, nonce, event, rule, destination, output, status, reason, overridden, unevaluated,
-				stage, due_at, attempts, tries, generation, bulk, hurried, order_key, version, debounce)
-			SELECT i, 0, i, 'all', CAST(i %% 4 AS text), 0, '%s', '', false, false, %d, i, 0, 0, 0, false, false, '', '', 0 FROM n`,
-			first, first+step-1, status, stage))
+			INSERT INTO deliveries (id, nonce, event, rule, destination, output, ending, reason, overridden, unevaluated,
+				replays, claimed_until, attempts, tries, generation, bulk, hurried, order_key, version, debounce)
+			SELECT i, 0, i, 'all', CAST(i %% 4 AS text), 0, 'delivered', '', false, false, 0, 0, 0, 0, 0, false, false, '', '', 0 FROM n`,
+			first, first+step-1))
 	}
+	write(fmt.Sprintf(`INSERT INTO pending SELECT id, destination, event, '', 0, 0, 0, false, %d, id, 0, 0, 0, 0 FROM deliveries WHERE id > 900000`, webhook.Ready))
 	for i := range 4 {
 		require.NoError(b, stored.Pause(b.Context(), fmt.Sprint(i), true))
 	}

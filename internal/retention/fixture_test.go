@@ -65,7 +65,7 @@ func (f fixture) receive(status webhook.RequestStatus, plans ...webhook.Plan) *w
 }
 
 func (f fixture) settle() {
-	relaytest.Until(f.t, "attempts to end", func() bool { return f.count(`deliveries WHERE stage > 0 AND destination IN ('good', 'bad')`) == 0 })
+	relaytest.Until(f.t, "attempts to end", func() bool { return f.count(`pending WHERE destination IN ('good', 'bad')`) == 0 })
 }
 
 // sweep runs the front and a round as if it were that much later. Claims still expire by the real clock.

@@ -146,7 +146,7 @@ func TestAVersionMarkLastsAsLongAsAnyEventOrClaimOfItsKey(t *testing.T) {
 
 		f.change(`true`, func(tx *store.Tx, d *store.Delivery) { tx.Requeue(d, false) })
 		versioned("claimed", "1", 0)
-		assert.Equal(t, []string{"skipped", "skipped"}, f.list(`SELECT status FROM deliveries`))
+		assert.Equal(t, []string{"skipped", "skipped"}, f.list(`SELECT ending FROM deliveries`))
 		f.sweep(pastKeep)
 		assert.Equal(t, 1, f.count("order_keys"))
 	})

@@ -87,7 +87,7 @@ var eventFields = []string{"id", "type", "source", "received_at", "method", "pat
 
 // input follows event, so a program sees the ID and the type once they are set.
 func (a *arrival) input(event *webhook.Event) *transform.Input {
-	in := &transform.Input{Now: a.req.ReceivedAt}
+	in := &transform.Input{Now: a.req.ReceivedAt, Header: a.header}
 	if event.Item != nil {
 		in.Payload = payload.FromJSON(event.Item)
 	} else {
@@ -161,12 +161,20 @@ func (a *arrival) headers(selection *payload.Selection) map[string]any {
 		}
 	}
 	for name := range selection.Fields {
-		if values := a.req.Header.Values(name); len(values) > 0 && name == strings.ToLower(name) {
-			object[name] = strings.Join(values, ", ")
+		if value := a.header(name); value != nil {
+			object[name] = value
 		}
 	}
 	delete(object, removedHeaders)
 	return object
+}
+
+// header returns one entry of $event.headers, whose names are in lower case, or nil.
+func (a *arrival) header(name string) any {
+	if values := a.req.Header.Values(name); len(values) > 0 && name == strings.ToLower(name) && name != removedHeaders {
+		return strings.Join(values, ", ")
+	}
+	return nil
 }
 
 func segments(escapedPath string) []any {

@@ -107,9 +107,9 @@ func (tx *groupTx) trackFront(o *opening) {
 
 func (tx *groupTx) loadProbeCandidates(destination string) {
 	for _, stage := range queueStages {
-		tx.load(nil, inQueue(stage)+`ORDER BY due_at, id LIMIT $2`, destination, int64(probeCandidates))
+		tx.load(nil, selectStage(stage)+`ORDER BY p.due_at, p.id LIMIT $2`, destination, int64(probeCandidates))
 	}
-	tx.load(nil, inQueue(webhook.Ready)+`AND due_at <= $2 ORDER BY due_at DESC, id DESC LIMIT $3`, destination, Micros(tx.Now), int64(probeCandidates))
+	tx.load(nil, selectStage(webhook.Ready)+`AND p.due_at <= $2 ORDER BY p.due_at DESC, p.id DESC LIMIT $3`, destination, Micros(tx.Now), int64(probeCandidates))
 }
 
 // choose returns the candidates that get the room.

@@ -74,7 +74,7 @@ func (a Archive) deliveriesBy(ctx context.Context, column string, ids []webhook.
 		err := from.Scan(fields...)
 		found = append(found, new(row))
 		return err
-	}, `SELECT `+DeliveryColumns+` FROM deliveries d WHERE d.`+column+` = ANY($1) ORDER BY d.id + 0`, idArray(ids))
+	}, selectDeliveries+`WHERE d.`+column+` = ANY($1) ORDER BY d.id + 0`, idArray(ids))
 	return found, err
 }
 

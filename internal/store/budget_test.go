@@ -40,7 +40,7 @@ func TestDestinationsThatHangTogetherShareTheNodesBudget(t *testing.T) {
 		}
 		relaytest.Until(t, "the budget to be used", func() bool { return underWay.Load() > schedule.MaxAttempts*9/10 })
 		n.receive(numbered(100, to("well", nil))...)
-		relaytest.Until(t, "the other destination", func() bool { return n.count("deliveries WHERE status = 'delivered'") == 100 })
+		relaytest.Until(t, "the other destination", func() bool { return n.delivered() == 100 })
 		require.LessOrEqual(t, underWay.Load(), int64(schedule.MaxAttempts))
 		require.Zero(t, n.count("destinations WHERE running < 20 AND name <> 'well'"), "each has its share")
 	})
@@ -72,9 +72,9 @@ func TestADeliveryThatKeepsKillingTheProcessIsSetAside(t *testing.T) {
 					_ = n.Finish(ctx, outcome) // it may be cut short by the crash
 				}
 			})
-			relaytest.Until(t, "a crash or the end", func() bool { return crashed.Load() || n.count("deliveries WHERE stage > 0") == 0 })
+			relaytest.Until(t, "a crash or the end", func() bool { return crashed.Load() || n.count("pending") == 0 })
 			if !crashed.Load() {
-				require.Equal(t, 11, n.count("deliveries WHERE status = 'delivered'"))
+				require.Equal(t, 11, n.delivered())
 				require.Equal(t, 1, n.count("deliveries d JOIN events e ON e.id = d.event WHERE code = 'crashing' AND status = 'failed' AND attempts = 0"))
 				return
 			}

@@ -227,7 +227,7 @@ func TestAFaultInOneDestinationTurnsNoWebhookAway(t *testing.T) {
 	dsn := testenv.Postgres(t)
 	n := startNode(t, dsn, nodeConfig{limits: map[string]store.Limits{"a": {Concurrency: 1}, "b": {Concurrency: 1}}, attempt: j.accept})
 	alter := func(change string) {
-		_, err := testenv.SQL(t, dsn).ExecContext(t.Context(), `ALTER TABLE deliveries `+change)
+		_, err := testenv.SQL(t, dsn).ExecContext(t.Context(), `ALTER TABLE pending `+change)
 		require.NoError(t, err)
 	}
 	alter(`ADD CONSTRAINT fault CHECK (destination <> 'a' OR stage <> 4)`)

@@ -73,22 +73,22 @@ func (c *Codec) respellOrderKey(name string, outdated *[]string) string {
 	return written
 }
 
-// blockedInKey returns the condition, and its arguments, for the first blocked deliveries of an order key from an event on.
-func (c *Codec) blockedInKey(name string, from int64, limit int) (string, []any) {
-	const first = `WHERE order_key = $%d AND stage = 3 AND event >= $1 ORDER BY event, id LIMIT $2`
+// selectBlocked returns the query, and its arguments, for the first blocked deliveries of an order key from an event on.
+func (c *Codec) selectBlocked(name string, from int64, limit int) (string, []any) {
+	const first = `WHERE p.order_key = $%d AND p.stage = 3 AND p.event >= $1 ORDER BY p.event, p.id LIMIT $2`
 	args := []any{from, int64(limit)}
 	for _, spelling := range c.OrderKeySpellings(name) {
 		args = append(args, spelling)
 	}
 	if len(args) == 3 {
-		return strings.Replace(first, "%d", "3", 1), args
+		return selectPending + strings.Replace(first, "%d", "3", 1), args
 	}
 	// One query for each spelling follows the index, where one for all would sort the whole line.
 	var parts []string
 	for n := 3; n <= len(args); n++ {
-		parts = append(parts, fmt.Sprintf(`SELECT id FROM (SELECT id FROM deliveries `+first+`) AS spelled`, n))
+		parts = append(parts, fmt.Sprintf(`SELECT id FROM (SELECT p.id FROM pending p `+first+`) AS spelled`, n))
 	}
-	return `WHERE id IN (` + strings.Join(parts, ` UNION ALL `) + `) ORDER BY event, id + 0 LIMIT $2`, args
+	return selectDeliveries + `WHERE d.id IN (` + strings.Join(parts, ` UNION ALL `) + `) ORDER BY d.event, d.id + 0 LIMIT $2`, args
 }
 
 // noVersionSpelledOtherwise is a condition on a row of order_keys: no delivery with a version

@@ -22,20 +22,33 @@ type Delivery struct {
 
 // track makes a stored row, whose destination is held, part of the transaction. A row that is so already wins, being newer.
 func (tx *Tx) track(row webhook.Delivery) *Delivery {
-	d := tx.deliveries[row.ID]
-	if d != nil {
+	if d := tx.deliveries[row.ID]; d != nil {
 		return d
 	}
-	d = &Delivery{Delivery: row, stored: row}
-	tx.deliveries[row.ID], tx.tracked = d, append(tx.tracked, d)
-	if tx.joinKey(d); row.Stage == webhook.Incoming {
+	return tx.resume(&Delivery{Delivery: row})
+}
+
+// trackRunning tracks a delivery that this node has under way, and reports whether it is one.
+func (tx *Tx) trackRunning(to *destination, id webhook.ID) bool {
+	d := to.running[id]
+	if d != nil && tx.deliveries[id] == nil {
+		tx.resume(d)
+	}
+	return d != nil
+}
+
+// resume tracks d, which is as it is stored.
+func (tx *Tx) resume(d *Delivery) *Delivery {
+	d.stored, d.attempted = d.Delivery, false
+	tx.deliveries[d.ID], tx.tracked = d, append(tx.tracked, d)
+	if tx.joinKey(d); d.Stage == webhook.Incoming {
 		tx.place(d)
 	}
 	return d
 }
 
 // load queues a query for deliveries of held destinations, and calls seen, if set, with each.
-func (tx *Tx) load(seen func(*Delivery), condition string, args ...any) {
+func (tx *Tx) load(seen func(*Delivery), query string, args ...any) {
 	var row webhook.Delivery
 	fields := tx.codec.DeliveryFields(&row)
 	tx.sql.Query(func(from db.Row) error {
@@ -46,7 +59,7 @@ func (tx *Tx) load(seen func(*Delivery), condition string, args ...any) {
 			seen(d)
 		}
 		return nil
-	}, selectDeliveries+condition, args...)
+	}, query, args...)
 }
 
 // loadIDs queues a query for those of the deliveries that are not tracked yet.
@@ -58,25 +71,25 @@ func (tx *Tx) loadIDs(ids []webhook.ID) {
 		}
 	}
 	if len(missing) > 0 {
-		tx.load(nil, `WHERE id = ANY($1)`, missing)
+		tx.load(nil, selectDeliveries+`WHERE d.id = ANY($1)`, missing)
 	}
 }
 
 // holdAndLoad tracks the deliveries that meet a condition, once a serial transaction holds their destinations.
 func (tx *Tx) holdAndLoad(condition string, args ...any) error {
 	var names []string
-	tx.sql.Query(db.Collect(&names), `SELECT DISTINCT destination || '' FROM deliveries `+condition, args...)
+	tx.sql.Query(db.Collect(&names), `SELECT DISTINCT destination || '' FROM deliveries d `+condition, args...)
 	if err := tx.sql.Flush(); err != nil {
 		return err
 	}
 	tx.hold(names...)
-	tx.load(nil, condition, args...)
+	tx.load(nil, selectDeliveries+condition, args...)
 	return tx.sql.Flush()
 }
 
 // Deliveries returns those of ids that exist, in that order.
 func (tx *Tx) Deliveries(ids []webhook.ID) ([]*Delivery, error) {
-	if err := tx.holdAndLoad(`WHERE id = ANY($1)`, idArray(ids)); err != nil {
+	if err := tx.holdAndLoad(`WHERE d.id = ANY($1)`, idArray(ids)); err != nil {
 		return nil, err
 	}
 	found := make([]*Delivery, 0, len(ids))
@@ -110,6 +123,7 @@ func Prepare(planned webhook.Planned) Prepared {
 func (tx *Tx) create(event webhook.ID, rule, destination string, output int) *Delivery {
 	d := &Delivery{Delivery: webhook.Delivery{ID: tx.NewID(), Nonce: rand.Int64(), Event: event, Rule: rule, Destination: destination, Output: output}}
 	tx.deliveries[d.ID], tx.tracked = d, append(tx.tracked, d)
+	tx.created++
 	return d
 }
 

@@ -62,7 +62,7 @@ type destinationMemory struct {
 	// frontSize is how many deliveries of each queue are kept in memory.
 	frontSize int
 	// running has the deliveries that this node has under way, and keys their order keys.
-	running map[webhook.ID]webhook.Delivery
+	running map[webhook.ID]*Delivery
 	keys    map[string]rememberedKey
 	// orderHold, if set, is the first event whose deliveries are still to be made. holdsRead says
 	// that it has been read since an ordered delivery was last placed.
@@ -180,9 +180,9 @@ func (s *Store) Destinations(ctx context.Context) (map[string]Destination, error
 }
 
 // fromIncoming is the incoming deliveries of a row of destinations.
-var fromIncoming = fmt.Sprintf(`FROM deliveries WHERE destination = name AND stage = %d AND stage > 0 AND due_at > incoming_after`, webhook.Incoming)
+var fromIncoming = `FROM pending p LEFT JOIN deliveries d ON d.id = p.id WHERE ` + inStage("name", webhook.Incoming) + `AND p.due_at > incoming_after`
 
-var selectDestinationsWithIncoming = fmt.Sprintf(`SELECT %s, (SELECT count(*) %[2]s AND NOT unevaluated), (SELECT count(*) %[2]s AND unevaluated) FROM destinations`,
+var selectDestinationsWithIncoming = fmt.Sprintf(`SELECT %s, (SELECT count(*) %[2]s AND NOT d.unevaluated), (SELECT count(*) %[2]s AND d.unevaluated) FROM destinations`,
 	db.ColumnNames("", destinationColumns), fromIncoming)
 
 // withMore is a row with further columns behind those that its reader knows.

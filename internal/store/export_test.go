@@ -5,8 +5,8 @@ import "relay/internal/db"
 // MaxDebounced is the most deliveries of one key that a transaction compares.
 const MaxDebounced = maxDebounced
 
-// ToHurry selects the retries that the end of an outage brings forward.
-const ToHurry = toHurry
+// SelectToHurry selects the retries that the end of an outage brings forward.
+var SelectToHurry = selectToHurry
 
 // Tracked returns how many deliveries the transaction has read or made.
 func (tx *Tx) Tracked() int { return len(tx.tracked) }

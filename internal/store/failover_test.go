@@ -22,12 +22,12 @@ func TestADatabaseThatWentBackInTime(t *testing.T) {
 	}
 	n.pause("a", true)
 	n.receive(plan("1", to("a", nil)))
-	exec(`CREATE TABLE old_deliveries AS TABLE deliveries; CREATE TABLE old_destinations AS TABLE destinations`)
+	exec(`CREATE TABLE old_pending AS TABLE pending; CREATE TABLE old_destinations AS TABLE destinations`)
 	n.pause("a", false)
 	n.awaitIdle()
 
 	exec(`DELETE FROM attempts;
-		DELETE FROM deliveries; INSERT INTO deliveries TABLE old_deliveries;
+		INSERT INTO pending TABLE old_pending;
 		DELETE FROM destinations; INSERT INTO destinations TABLE old_destinations; UPDATE destinations SET paused = false`)
 
 	relaytest.Until(t, "the delivery that is pending again", func() bool { return len(j.seen()) == 2 })

@@ -55,7 +55,7 @@ func TestOutage(t *testing.T) {
 			relaytest.Until(t, "the backlog to drain", func() bool { return len(j.seen()) >= sent })
 		}
 		n.awaitIdle() // though the retries were an hour away
-		require.Equal(t, 1500, n.count("deliveries WHERE status = 'delivered'"))
+		require.Equal(t, 1500, n.delivered())
 		require.Zero(t, n.state("a").DownSince)
 	})
 }
@@ -81,10 +81,10 @@ func TestPoisonNeitherBlocksAHealthyServiceNorBringsItsOutageBack(t *testing.T) 
 		n.receive(plan("good", to("a", nil)))
 		n.pause("a", false)
 
-		relaytest.Until(t, "every retry to wait again", func() bool { return len(j.seen()) > before && n.count("deliveries WHERE stage = 5") == 60 })
+		relaytest.Until(t, "every retry to wait again", func() bool { return len(j.seen()) > before && n.count("pending WHERE stage = 5") == 60 })
 		require.Equal(t, "good", j.seen()[before], "it goes at the next probe")
 		require.Zero(t, n.state("a").DownSince)
-		require.Equal(t, min(before, 60), n.count("deliveries WHERE tries = 2"), "each retry is brought forward once")
+		require.Equal(t, min(before, 60), n.count("pending WHERE tries = 2"), "each retry is brought forward once")
 	})
 }
 
@@ -105,10 +105,10 @@ func TestADestinationThatIsDownIsProbedWhileAllItsRetriesWait(t *testing.T) {
 			n.receive(plan(fmt.Sprint(i), to("a", &webhook.Order{Key: fmt.Sprint(i % 12)})))
 		}
 		relaytest.Until(t, "probes", func() bool { return n.count("attempts") > 20 })
-		require.Zero(t, n.count("deliveries WHERE tries > 1"), "a probe ahead of its time spends no retry")
+		require.Zero(t, n.count("pending WHERE tries > 1"), "a probe ahead of its time spends no retry")
 		up.Store(true)
 		n.awaitIdle()
-		require.Equal(t, 36, n.count("deliveries WHERE status = 'delivered'"))
+		require.Equal(t, 36, n.delivered())
 		relaytest.Until(t, "the jobs to be cancelled", func() bool { return n.count("river_job WHERE state = 'cancelled'") == 12 })
 	})
 }
@@ -128,10 +128,10 @@ func TestRecoveryReadsOnlyTheRetriesItBringsForward(t *testing.T) {
 				err := row.Scan(columns...)
 				steps = append(steps, step)
 				return err
-			}, explain+` SELECT * FROM deliveries `+store.ToHurry, "a", int64(1), int64(500))
+			}, explain+" "+store.SelectToHurry, "a", int64(1), int64(500))
 			return nil
 		}))
-		require.Contains(t, fmt.Sprint(steps), "deliveries_to_hurry")
+		require.Contains(t, fmt.Sprint(steps), "pending_to_hurry")
 	})
 }
 
@@ -213,7 +213,7 @@ func TestVersions(t *testing.T) {
 		}
 		n.awaitIdle()
 		require.Equal(t, []string{"0", "1", "3", "4", "4"}, j.seen(), "only the newest can be replayed")
-		require.Equal(t, 5, n.count("deliveries WHERE status = 'skipped' AND reason LIKE 'stale%'"))
+		require.Equal(t, 5, n.count("deliveries WHERE ending = 'skipped' AND reason LIKE 'stale%'"))
 	})
 }
 
@@ -227,7 +227,7 @@ func TestDebounce(t *testing.T) {
 			order := &webhook.Order{Key: "site", Version: fmt.Sprint(i % 30), Debounce: time.Hour}
 			n.receive(plan(fmt.Sprint(i), to("a", order), to("a", order)))
 		}
-		require.Equal(t, 98, n.count("deliveries WHERE status = 'skipped'"))
+		require.Equal(t, 98, n.count("deliveries WHERE ending = 'skipped'"))
 		for _, d := range n.all()[58:60] {
 			require.WithinRange(t, d.DueAt, began.Add(time.Hour), time.Now().Add(time.Hour))
 			n.change(d.ID, func(tx *store.Tx, d *store.Delivery) { tx.Hurry(d) })

@@ -180,9 +180,7 @@ func (tx *groupTx) readAhead() error {
 	tx.readHeartbeat()
 	var ids []webhook.ID
 	for _, outcome := range tx.outcomes {
-		if row, known := tx.held[outcome.Destination].running[outcome.Delivery]; known {
-			tx.track(row)
-		} else {
+		if !tx.trackRunning(tx.held[outcome.Destination], outcome.Delivery) {
 			ids = append(ids, outcome.Delivery)
 		}
 	}

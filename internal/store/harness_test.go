@@ -120,13 +120,17 @@ func (n *node) all() []webhook.Delivery {
 		err := row.Scan(n.Codec().DeliveryFields(&d)...)
 		all = append(all, d)
 		return err
-	}, `SELECT `+store.DeliveryColumns+` FROM deliveries d ORDER BY id`))
+	}, `SELECT `+store.DeliveryColumns+` FROM deliveries d`+store.JoinPending+`ORDER BY d.id`))
 	return all
 }
 
 func (n *node) count(query string) (total int) {
 	require.NoError(n.t, n.DB().Read.QueryRow(`SELECT count(*) FROM `+query).Scan(&total))
 	return total
+}
+
+func (n *node) delivered() int {
+	return n.count(`deliveries d WHERE ending = 'delivered' AND NOT ` + store.IsPending("d"))
 }
 
 func (n *node) state(destination string) store.Destination {
@@ -151,7 +155,7 @@ func (n *node) pause(destination string, paused bool) {
 
 func (n *node) awaitIdle() {
 	n.t.Helper()
-	relaytest.Until(n.t, "every delivery to end", func() bool { return n.count(`deliveries WHERE stage <> 0`) == 0 })
+	relaytest.Until(n.t, "every delivery to end", func() bool { return n.count("pending") == 0 })
 }
 
 // journal records the events that attempts carried.

@@ -8,7 +8,7 @@ import (
 // maxIncoming bounds the incoming deliveries that one transaction reads, over all its destinations.
 const maxIncoming = 2000
 
-var selectIncoming = selectDeliveries + inQueue(webhook.Incoming) + `AND due_at > $2 ORDER BY due_at, id LIMIT $3`
+var selectIncoming = selectStage(webhook.Incoming) + `AND p.due_at > $2 ORDER BY p.due_at, p.id LIMIT $3`
 
 // readIncoming queues a query for the deliveries that other nodes have stored for d.
 // Their due time is their ID, so that the queues' index has them in order of arrival.

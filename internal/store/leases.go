@@ -101,7 +101,7 @@ func (tx *groupTx) takeOver() error {
 	for _, d := range tx.held {
 		if c.hasLost(d.Name, d.runners) {
 			tx.change(d).Running, d.runners = 0, nil
-			tx.load(func(found *Delivery) { running = append(running, found) }, inQueue(webhook.Running), d.Name)
+			tx.load(func(found *Delivery) { running = append(running, found) }, selectStage(webhook.Running), d.Name)
 		}
 	}
 	if err := tx.sql.Await(); err != nil {

@@ -60,6 +60,7 @@ func (c *messageCache) remember(tx *Tx) {
 			entry.message.Delivery = d.Delivery
 			c.entries[d.ID] = cachedMessage{entry.message, tx.began}
 		}
+		d.message = nil // d lasts as long as its attempt, and a large body must not
 	}
 }
 

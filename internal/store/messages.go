@@ -61,7 +61,7 @@ var selectMessages = fmt.Sprintf(`
 		%[3]s, CASE WHEN s.body IS NULL AND r.size <= %[4]d THEN r.body END,
 		s.head, CASE WHEN s.size <= %[4]d THEN s.body END, coalesce(s.size, 0)
 	FROM deliveries d JOIN events e ON e.id = d.event JOIN requests r ON r.id = e.request
-	LEFT JOIN overrides s ON s.delivery = d.id
+	LEFT JOIN overrides s ON s.delivery = d.id`+JoinPending+`
 	WHERE d.id = ANY($1)`, DeliveryColumns, EventSummaryColumns, RequestSummaryColumns, SmallBody)
 
 // Messages returns what to send for each of leases. The message of a lease that no longer holds is empty.

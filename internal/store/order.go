@@ -136,9 +136,7 @@ func (tx *Tx) settleKeys() error {
 			continue
 		}
 		unsettled = append(unsettled, key)
-		if row, known := key.destination.running[key.head]; known {
-			tx.track(row)
-		} else if key.head != 0 {
+		if key.head != 0 && !tx.trackRunning(key.destination, key.head) {
 			heads = append(heads, key.head)
 		}
 		if head := tx.deliveries[key.head]; head != nil && (head.Stage == webhook.Done || head.Stage == webhook.Blocked) {
@@ -199,12 +197,12 @@ func (tx *groupTx) rememberKeys() {
 		empty := key.orderKeyRow
 		empty.blockedFrom = 0
 		d.keys[name] = rememberedKey{row: empty}
-		blocked, args := tx.codec.blockedInKey(name, int64(key.blockedFrom), 1)
+		blocked, args := tx.codec.selectBlocked(name, int64(key.blockedFrom), 1)
 		tx.sql.Select(func(row db.Row) error {
 			next := new(webhook.Delivery)
 			d.keys[name] = rememberedKey{key.orderKeyRow, next}
 			return row.Scan(tx.codec.DeliveryFields(next)...)
-		}, selectDeliveries+blocked, args...)
+		}, blocked, args...)
 	}
 }
 
@@ -221,7 +219,7 @@ func (tx *Tx) loadBlocked(key *orderKey, limit int) {
 		}
 	}
 	key.blockedFrom = 0
-	blocked, args := tx.codec.blockedInKey(key.name, int64(from), limit)
+	blocked, args := tx.codec.selectBlocked(key.name, int64(from), limit)
 	tx.load(func(d *Delivery) {
 		if seen++; seen == limit {
 			key.blockedFrom = d.Event

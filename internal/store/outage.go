@@ -10,8 +10,8 @@ import (
 // hurryStep is how many retries one transaction brings forward after outages.
 const hurryStep = 500
 
-// toHurry has an index of its own, so that no step reads what an earlier outage has brought forward.
-const toHurry = `WHERE destination = $1 AND due_at > $2 AND tries > 0 AND stage IN (1, 2, 5) AND NOT hurried ORDER BY due_at LIMIT $3`
+// selectToHurry has an index of its own, so that no step reads what an earlier outage has brought forward.
+var selectToHurry = selectPending + `WHERE p.destination = $1 AND p.due_at > $2 AND p.tries > 0 AND p.stage IN (1, 2, 5) AND NOT p.hurried ORDER BY p.due_at LIMIT $3`
 
 // observe updates a destination's health from one attempt.
 func (tx *groupTx) observe(delivery *Delivery, outcome *Outcome) {
@@ -52,7 +52,7 @@ func (tx *groupTx) hurryRecovered() error {
 	}
 	step := max(hurryStep/len(found), 1)
 	for name := range found {
-		tx.load(func(*Delivery) { found[name]++ }, toHurry, name, Micros(tx.Now), int64(step))
+		tx.load(func(*Delivery) { found[name]++ }, selectToHurry, name, Micros(tx.Now), int64(step))
 	}
 	if err := tx.sql.Await(); err != nil {
 		return err

@@ -37,7 +37,7 @@ func (o *Outcome) needsJob() bool {
 
 const attemptColumns = `delivery bigint, number bigint, started_at bigint, duration bigint, status_code bigint, problem text, code text, answer bytea`
 
-var insertAttempts = db.Insert("attempts", attemptColumns, "")
+var insertAttempts = db.Insert("attempts", attemptColumns, "").Usually(`number = 1, problem = '', code = ''`)
 
 // Finish records an outcome and frees its slot. It does nothing if the delivery
 // has been started again since, or the outcome is recorded already.

@@ -216,8 +216,8 @@ func (tx *Tx) announceOffer(d *destination) bool {
 	return true
 }
 
-var selectExpired = selectDeliveries + fmt.Sprintf(`WHERE destination IN (SELECT name FROM destinations WHERE runners LIKE '%%%[1]d:%%')
-	AND stage = %[2]d AND stage > 0 AND node = %[1]d AND leased_until <= $1 LIMIT %[3]d`, pulledNode, webhook.Running, maxExpired)
+var selectExpired = selectPending + fmt.Sprintf(`WHERE p.destination IN (SELECT name FROM destinations WHERE runners LIKE '%%%[1]d:%%')
+	AND p.stage = %[2]d AND p.node = %[1]d AND p.leased_until <= $1 LIMIT %[3]d`, pulledNode, webhook.Running, maxExpired)
 
 // ExpiredLeases returns some of the pulled deliveries whose workers have not answered in time.
 func (s *Store) ExpiredLeases(ctx context.Context) (expired []*webhook.Delivery, err error) {

@@ -76,14 +76,17 @@ func (q *queue) remove(d *webhook.Delivery) {
 	}
 }
 
-// inQueue is the condition for the deliveries of the destination $1 in one stage.
-func inQueue(stage webhook.Stage) string {
-	return fmt.Sprintf(`WHERE destination = $1 AND stage = %d AND stage > 0 `, stage)
+// inStage is the condition for the rows of pending AS p that a destination has in one stage.
+func inStage(destination string, stage webhook.Stage) string {
+	return fmt.Sprintf(`p.destination = %s AND p.stage = %d `, destination, stage)
 }
+
+// selectStage starts a query for the deliveries of the destination $1 in one stage.
+func selectStage(stage webhook.Stage) string { return selectPending + `WHERE ` + inStage("$1", stage) }
 
 var selectFront = func() (queries [len(queueStages)]string) {
 	for i, stage := range queueStages {
-		queries[i] = selectDeliveries + inQueue(stage) + `AND (due_at, id) >= ($2, $3) ORDER BY due_at, id LIMIT $4`
+		queries[i] = selectStage(stage) + `AND (p.due_at, p.id) >= ($2, $3) ORDER BY p.due_at, p.id LIMIT $4`
 	}
 	return queries
 }()

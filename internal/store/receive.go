@@ -13,9 +13,9 @@ import (
 
 var (
 	insertRequests = db.Insert("requests", `id bigint, source text, status text, reason text, received_at bigint,
-		method text, size bigint, proof bytea, head bytea, body bytea`, "")
+		method text, size bigint, proof bytea, head bytea, body bytea`, "").Usually(`status = 'accepted', reason = '', method = 'POST', proof = NULL`)
 	insertEvents = db.Insert("events", `id bigint, request bigint, source text, type text, received_at bigint,
-		ruleset bigint, note text, event_id bytea, item bytea, unmatched boolean`, "")
+		ruleset bigint, note text, event_id bytea, item bytea, unmatched boolean`, "").Usually(`note = '', item = NULL, unmatched = false`)
 	insertDuplicates   = db.Insert("duplicates", `event bigint, request bigint, differs boolean`, "ON CONFLICT DO NOTHING")
 	insertUncomparable = db.Insert("duplicates", `event bigint, request bigint`, "ON CONFLICT DO NOTHING")
 )

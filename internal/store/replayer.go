@@ -15,7 +15,7 @@ func Replay(tx *Tx) Replayer { return Replayer{tx} }
 
 // DeliveriesOf returns the deliveries of each of events, oldest first, with those that this transaction has made.
 func (r Replayer) DeliveriesOf(events []webhook.ID) (map[webhook.ID][]*Delivery, error) {
-	if err := r.tx.holdAndLoad(`WHERE event = ANY($1)`, idArray(events)); err != nil {
+	if err := r.tx.holdAndLoad(`WHERE d.event = ANY($1)`, idArray(events)); err != nil {
 		return nil, err
 	}
 	found := map[webhook.ID][]*Delivery{}

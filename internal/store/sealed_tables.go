@@ -9,6 +9,7 @@ var sealedTables = []sealedTable{
 	{"requests", `id bigint`, []sealedColumn{{"reason", sealedText}, {"proof", sealedBytes}, {"head", sealedBytes}, {"body", sealedBytes}}},
 	{"events", `id bigint`, []sealedColumn{{"note", sealedText}, {"item", sealedBytes}}},
 	{"deliveries", `id bigint`, []sealedColumn{{"reason", sealedReason}, {"order_key", sealedOrderKey}, {"version", sealedText}}},
+	{"pending", `id bigint`, []sealedColumn{{"order_key", sealedOrderKey}}},
 	{"overrides", `delivery bigint`, []sealedColumn{{"head", sealedBytes}, {"body", sealedBytes}}},
 	{"attempts", `delivery bigint, number bigint`, []sealedColumn{{"problem", sealedText}, {"answer", sealedBytes}}},
 	{"destinations", `name text`, []sealedColumn{{"last_problem", sealedText}}},

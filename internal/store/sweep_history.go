@@ -18,10 +18,12 @@ const selectKeptForActions = `SELECT first_event - 1 FROM replays WHERE finished
 
 // Subqueries here are scalar, not EXISTS or joins: PostgreSQL then probes an
 // index for each row, whatever it believes of the table's size.
-const (
+var (
+	// keepsEvent is the condition that the delivery d is pending, running or failed.
+	keepsEvent = `(d.ending = 'failed' OR ` + IsPending("d") + `)`
 	findEvents = `
 		SELECT e.id, (
-			SELECT CASE WHEN max(CASE WHEN d.stage > 0 OR d.status = 'failed' THEN 1 END) = 1 THEN -1 ELSE
+			SELECT CASE WHEN max(CASE WHEN ` + keepsEvent + ` THEN 1 END) = 1 THEN -1 ELSE
 				4096 + coalesce(length(e.item), 0) + coalesce(CAST(sum(4096 * (1 + d.attempts) +
 					CASE WHEN d.overridden THEN (SELECT size FROM overrides WHERE delivery = d.id) ELSE 0 END) AS bigint), 0) END
 			FROM deliveries d WHERE d.event = e.id)
@@ -70,7 +72,7 @@ func (s Sweeps) inKeptBatches(ctx context.Context, events []int64, until webhook
 	if len(carried) > 0 {
 		if err := s.read(ctx, db.Collect(&batches), `SELECT r.id FROM requests r WHERE r.id = ANY($1) AND (
 			SELECT 1 FROM events e WHERE e.request = r.id AND (r.id > $2
-				OR (SELECT 1 FROM deliveries d WHERE d.event = e.id AND (d.stage > 0 OR d.status = 'failed') LIMIT 1) IS NOT NULL)
+				OR (SELECT 1 FROM deliveries d WHERE d.event = e.id AND `+keepsEvent+` LIMIT 1) IS NOT NULL)
 			LIMIT 1) IS NOT NULL`, slices.Collect(maps.Keys(carried)), int64(until)); err != nil {
 			return nil, err
 		}
@@ -132,7 +134,7 @@ func removeEvents(tx *Tx, page keyRange[int64]) error {
 			held[int64(d.Event)] = true
 		}
 		return err
-	}, `SELECT id, event, overridden, stage > 0 OR status = 'failed' FROM deliveries WHERE event = ANY($1)`, events)
+	}, `SELECT id, event, overridden, `+keepsEvent+` FROM deliveries d WHERE event = ANY($1)`, events)
 	if err := tx.sql.Flush(); err != nil {
 		return err
 	}

@@ -37,8 +37,9 @@ type Tx struct {
 	leftIncoming map[string]bool
 
 	deliveries map[webhook.ID]*Delivery
-	// tracked has the same deliveries, in a fixed order.
+	// tracked has the same deliveries, in a fixed order, and created counts the new ones.
 	tracked []*Delivery
+	created int
 	keys    map[string]*orderKey
 	claims  claimSet
 
@@ -57,7 +58,7 @@ func (s *Store) newTx(ctx context.Context, sql *db.Tx, ids idRange, size int) *T
 		Now: s.clock.At(began), sql: sql, ctx: ctx, store: s, codec: s.codec, began: began, ids: ids,
 		held: map[string]*destination{}, changed: map[*destination]bool{},
 		newlyOrdered: map[*destination]bool{}, leftIncoming: map[string]bool{},
-		deliveries: make(map[webhook.ID]*Delivery, size), keys: map[string]*orderKey{},
+		deliveries: make(map[webhook.ID]*Delivery, size), tracked: make([]*Delivery, 0, size), keys: map[string]*orderKey{},
 		claims: newClaimSet(size), tallies: map[Tally]int64{},
 	}
 }

@@ -93,10 +93,13 @@ func (f *plainField) read(in *Input) (any, bool) {
 }
 
 func (f *plainField) find(in *Input) (value any, known bool) {
-	if f.ofEvent {
-		value, known = payload.Decoded(in.event(f.selection)).Scalar(f.names)
-	} else {
+	switch {
+	case !f.ofEvent:
 		value, known = in.Payload.Scalar(f.names)
+	case in.Header != nil && len(f.names) == 2 && f.names[0] == "headers":
+		value, known = in.Header(f.names[1]), true
+	default:
+		value, known = payload.Decoded(in.event(f.selection)).Scalar(f.names)
 	}
 	switch value := value.(type) {
 	case string:

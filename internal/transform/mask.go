@@ -158,7 +158,7 @@ func (m *Mask) Input(in *Input) *Input {
 	if m == nil {
 		return in
 	}
-	masked := *in
+	masked := Input{Event: in.Event, Now: in.Now, Budget: in.Budget}
 	value, _ := in.Payload.Select(whole) // What cannot be decoded has the mask HideAll.
 	masked.Payload = payload.Decoded(m.Value(value))
 	if m != HideAll {

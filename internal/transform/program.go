@@ -120,6 +120,8 @@ type Input struct {
 	Payload *payload.Document
 	// Event returns $event with at least the selected parts. Without it, $event is null.
 	Event func(*payload.Selection) any
+	// Header, if set, returns what Event has under one name of headers, without making the objects around it.
+	Header func(name string) any
 	// Now is what `now` gives.
 	Now time.Time
 	// Budget, if set, ends the run early. Without one it waits for slots as long as it takes.

@@ -71,7 +71,7 @@ func measureDeferredWork(b *testing.B, dsn, rules string, bodies [][]byte) {
 	senders.Wait()
 	b.ReportMetric(time.Since(began).Seconds(), "expanded-s")
 	b.ReportMetric(peakMiB(b, relay.PID()), "peak-MiB")
-	b.ReportMetric(float64(countRows(b, dsn, "deliveries WHERE status = 'failed'")()), "failed")
+	b.ReportMetric(float64(countRows(b, dsn, "deliveries WHERE ending = 'failed'")()), "failed")
 	heavy.report(b, "heavy")
 	ordinary.report(b, "ordinary")
 	b.ReportMetric(0, "ns/op")

@@ -98,7 +98,7 @@ func TestSkippedDeliveriesAreDeferredToo(t *testing.T) {
 		r.accept("/hooks/batch", nil, batchOf(items))
 		r.accept("/hooks/single", nil, `{"n":1}`)
 		r.awaitExpansions()
-		require.Equal(t, count*items, countRows(t, r.dsn, "deliveries WHERE status = 'skipped'")())
+		require.Equal(t, count*items, countRows(t, r.dsn, "deliveries WHERE ending = 'skipped'")())
 		require.Len(t, r.service.Await(1), 1)
 	})
 }

@@ -120,7 +120,7 @@ func TestARetryOutlivesItsJob(t *testing.T) {
 		p.awaitJob(1, "scheduled")
 		p.Stop()
 		// As if the job had been deleted, and its time were long past.
-		_, err := p.sql.ExecContext(t.Context(), `DELETE FROM river_job; UPDATE deliveries SET due_at = id - 60000000; UPDATE destinations SET next_retrying = 1`)
+		_, err := p.sql.ExecContext(t.Context(), `DELETE FROM river_job; UPDATE pending SET due_at = id - 60000000; UPDATE destinations SET next_retrying = 1`)
 		require.NoError(t, err)
 		p.service.AnswerWith(http.StatusOK)
 		p.Restart()

@@ -20,6 +20,8 @@ const (
 	connectTimeout = 30 * time.Second
 
 	maxAnswerHeaderBytes = 256 << 10
+	// writeBuffer lets most webhooks leave in one write.
+	writeBuffer = 16 << 10
 )
 
 // NewTransport returns the transport of a destination. config may be nil.
@@ -39,6 +41,7 @@ func NewTransport(config *tls.Config) *http.Transport {
 		// Every attempt shares an HTTP/2 connection, so a dead one must be noticed.
 		HTTP2:              &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
 		DisableCompression: true,
+		WriteBufferSize:    writeBuffer,
 		// [Node.MaxIdle] is the real limit.
 		MaxIdleConnsPerHost:    math.MaxInt,
 		IdleConnTimeout:        idleTimeout,

@@ -39,7 +39,7 @@ func NewRequest(ctx context.Context, message *webhook.Message, to *rules.Destina
 	*req.URL = target(to.URL, override, query)
 
 	now := time.Now()
-	header := make(http.Header, 16)
+	header := make(http.Header, 14)
 	header["User-Agent"] = ownUserAgent
 	if !override.Replaced {
 		forward(header, message.Request, from, req, now)

@@ -23,13 +23,13 @@ func (r *Reader) FailureGroups(ctx context.Context, limit int) (groups []Failure
 		err := row.Scan(&group.Count, &group.Oldest, &group.Newest)
 		groups = append(groups, group)
 		return err
-	}, `SELECT count(*), min(id), max(id) FROM deliveries WHERE status = 'failed' AND unevaluated = false AND substr(code, 1, 8) <> 'status_3'
+	}, `SELECT count(*), min(id), max(id) FROM deliveries WHERE ending = 'failed' AND unevaluated = false AND substr(code, 1, 8) <> 'status_3'
 		GROUP BY destination, rule, code, reason
 		UNION ALL
-		SELECT count(*), min(id), max(id) FROM deliveries WHERE status = 'failed' AND unevaluated = false AND substr(code, 1, 8) = 'status_3'
+		SELECT count(*), min(id), max(id) FROM deliveries WHERE ending = 'failed' AND unevaluated = false AND substr(code, 1, 8) = 'status_3'
 		GROUP BY destination, rule, code
 		UNION ALL
-		SELECT count(*), min(id), max(id) FROM deliveries WHERE status = 'failed' AND unevaluated = true GROUP BY destination, rule
+		SELECT count(*), min(id), max(id) FROM deliveries WHERE ending = 'failed' AND unevaluated = true GROUP BY destination, rule
 		ORDER BY 1 DESC, 3 DESC LIMIT $1`, int64(limit))
 	return groups, err
 }
@@ -49,7 +49,7 @@ func (r *Reader) StatusCounts(ctx context.Context, events []webhook.ID) (map[web
 		err := row.Scan(&event, &count.Status, &count.Count)
 		counts[event] = append(counts[event], count)
 		return err
-	}, `SELECT event, status, count(*) FROM deliveries WHERE event = ANY($1) GROUP BY 1, 2 ORDER BY 1, 2`, numbers(events))
+	}, `SELECT event, `+statusOf("d")+`, count(*) FROM deliveries d WHERE event = ANY($1) GROUP BY 1, 2 ORDER BY 1, 2`, numbers(events))
 }
 
 // numbers turns IDs into an argument for "= ANY".

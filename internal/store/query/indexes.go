@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +19,12 @@ type index struct {
 	partial string
 	// ranged says that partial is a range of the column instead, so that the entries are not in order of ID.
 	ranged bool
+	// from, if set, stands for the table, whose rows it reaches through another's index.
+	from string
 }
+
+// pendingDeliveries has the columns of deliveries that conditions read.
+const pendingDeliveries = `(SELECT p.id, d.event, d.rule, d.destination, d.ending FROM pending p LEFT JOIN deliveries d ON d.id = p.id)`
 
 // walks reports whether a scan of l can follow the index, as opposed to reading all of a short one.
 func (i index) walks(l *List) bool { return i.table == l.Table && !i.ranged }
@@ -38,7 +44,11 @@ func (l *List) indexes(f Filter) []index {
 		sourceTable = "requests"
 	}
 	add(ofRequest && f.Status != "" && f.Status != string(webhook.Accepted), "requests", "status", "t.status <> 'accepted'")
-	add(slices.Contains(DeliveryStatuses, f.Status) && f.Status != string(webhook.Delivered), "deliveries", "status", "t.status <> 'delivered'")
+	if f.Status == string(webhook.Pending) {
+		found = append(found, index{table: "deliveries", partial: "1 = 1", from: pendingDeliveries})
+	} else {
+		add(slices.Contains(DeliveryStatuses, f.Status) && f.Status != string(webhook.Delivered), "deliveries", "ending", "t.ending <> 'delivered'")
+	}
 	add(l.Table == "events" && f.Status == Unmatched, "events", "", "t.unmatched")
 	add(f.Type != "" && !strings.HasSuffix(f.Type, "*"), "events", "type", "1 = 1")
 	if _, beyond := f.typeRange(); beyond != "" {
@@ -78,7 +88,7 @@ func (i index) clauses(bounds string, oldest bool) string {
 	if i.column != "" {
 		order = "t." + i.column + direction(oldest) + ", " + order
 	}
-	return fmt.Sprintf("FROM %s t WHERE %s ORDER BY %s", i.table, where, order)
+	return fmt.Sprintf("FROM %s t WHERE %s ORDER BY %s", cmp.Or(i.from, i.table), where, order)
 }
 
 func direction(oldest bool) string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"relay/internal/store"
 	"relay/internal/webhook"
 )
 
@@ -125,7 +126,16 @@ func eventConditions(row string, f Filter) []string {
 }
 
 func deliveryConditions(row string, f Filter) []string {
-	return equal(row, map[string]string{"rule": f.Rule, "destination": f.Destination, "status": f.Status})
+	conditions := equal(row, map[string]string{"rule": f.Rule, "destination": f.Destination})
+	if f.Status != "" {
+		conditions = append(conditions, statusOf(row)+" = :status")
+	}
+	return conditions
+}
+
+// statusOf is the status of the row of deliveries with this name.
+func statusOf(row string) string {
+	return fmt.Sprintf("CASE WHEN %[1]s.ending = 'delivered' AND %[2]s THEN 'pending' ELSE %[1]s.ending END", row, store.IsPending(row))
 }
 
 // equal compares each column that has a value with the placeholder of its

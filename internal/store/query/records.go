@@ -57,7 +57,7 @@ var (
 		"events": `SELECT e.id, (SELECT 1 ` + mayDiffer + ` AND u.event = e.id LIMIT 1) IS NOT NULL,
 			` + eventColumns + ` FROM events e JOIN requests r ON r.id = e.request WHERE e.id = ANY($1)`,
 		"deliveries": `SELECT d.id, false, ` + eventColumns + `, ` + store.DeliveryColumns + `
-			FROM deliveries d JOIN events e ON e.id = d.event JOIN requests r ON r.id = e.request WHERE d.id = ANY($1)`,
+			FROM deliveries d JOIN events e ON e.id = d.event JOIN requests r ON r.id = e.request` + store.JoinPending + `WHERE d.id = ANY($1)`,
 	}
 )
 

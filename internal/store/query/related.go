@@ -74,7 +74,7 @@ func (r *Reader) Attempts(ctx context.Context, delivery webhook.ID, after int) (
 // time, so it looks at the newest deliveries, at those just ahead of the queue, and at those that have just failed.
 func (r *Reader) RecentAttempts(ctx context.Context, destination string, limit int) ([]webhook.Attempt, error) {
 	const newest = `SELECT id FROM deliveries WHERE destination IN ($1, $1) %s ORDER BY destination DESC, id DESC LIMIT 200`
-	const queued = `SELECT id FROM deliveries WHERE destination = $1 AND stage > 0 AND stage = %d ORDER BY due_at %s LIMIT %d`
+	const queued = `SELECT id FROM pending WHERE destination = $1 AND stage = %d ORDER BY due_at %s LIMIT %d`
 	var ids []webhook.ID
 	for _, candidates := range []string{
 		fmt.Sprintf(newest, ""),
@@ -87,7 +87,8 @@ func (r *Reader) RecentAttempts(ctx context.Context, destination string, limit i
 		}
 		ids = append(ids, found...)
 	}
-	return r.attempts(ctx, `deliveries d JOIN attempts a ON a.delivery = d.id AND a.number = d.attempts
+	return r.attempts(ctx, `deliveries d JOIN attempts a ON a.delivery = d.id
+		AND a.number = coalesce((SELECT attempts FROM pending WHERE id = d.id), d.attempts)
 		WHERE d.id = ANY($1) ORDER BY a.started_at DESC LIMIT $2`, numbers(ids), int64(limit))
 }
 

@@ -23,8 +23,9 @@ func TestEachIndexIsWalkedInOrder(t *testing.T) {
 			"requests_by_source": {Requests, Filter{Source: "a"}}, "requests_by_status": {Requests, Filter{Status: "duplicate"}},
 			"events_by_source": {Events, Filter{Source: "a"}}, "events_by_type": {Events, Filter{Type: "order.paid"}},
 			"deliveries_by_rule": {Deliveries, Filter{Rule: "odd"}}, "deliveries_by_destination": {Deliveries, Filter{Destination: "main"}},
-			"events_unmatched":         {Events, Filter{Status: Unmatched}},
-			"deliveries_not_delivered": {Deliveries, Filter{Status: "failed"}},
+			"events_unmatched":                                {Events, Filter{Status: Unmatched}},
+			"deliveries_not_delivered":                        {Deliveries, Filter{Status: "failed"}},
+			"pending_pkey|SEARCH p USING INTEGER PRIMARY KEY": {Deliveries, Filter{Status: "pending"}},
 		} {
 			s := New(n.Store).Scan(c.list, c.filter, false)
 			text, args := s.bind("SELECT t.id " + s.index.walk(false) + " LIMIT 10")
@@ -38,7 +39,7 @@ func TestEachIndexIsWalkedInOrder(t *testing.T) {
 				plan += line + "\n"
 				return err
 			}, explain+text, args...))
-			require.Contains(t, plan, name)
+			require.Regexp(t, name, plan)
 			require.NotRegexp(t, "Sort|B-TREE", plan)
 		}
 	})

@@ -16,46 +16,46 @@ const ManyDeliveries = 50_000
 // OldestPending returns the oldest of a destination's count pending deliveries, or 0.
 func (r *Reader) OldestPending(ctx context.Context, destination string, count int64) (webhook.ID, error) {
 	if count >= ManyDeliveries {
-		return r.firstWithStatus(ctx, destination, webhook.Pending, true)
+		return one[webhook.ID](ctx, r, `SELECT id FROM pending WHERE destination || '' = $1 ORDER BY id LIMIT 1`, destination)
 	}
-	return one[webhook.ID](ctx, r, `SELECT coalesce(min(id + 0), 0) FROM deliveries WHERE destination = $1 AND stage > 0`, destination)
+	return one[webhook.ID](ctx, r, `SELECT coalesce(min(id + 0), 0) FROM pending WHERE destination = $1`, destination)
 }
 
 // FailedRange returns the oldest and the newest of a destination's count failed deliveries, or zeros.
 func (r *Reader) FailedRange(ctx context.Context, destination string, count int64) (oldest, newest webhook.ID, err error) {
 	if count < ManyDeliveries {
 		err = db.Each(ctx, r.db, db.Into(&oldest, &newest), `SELECT coalesce(min(id + 0), 0), coalesce(max(id + 0), 0) FROM deliveries
-			WHERE status = 'failed' AND unevaluated IN (false, true) AND destination = $1`, destination)
+			WHERE ending = 'failed' AND unevaluated IN (false, true) AND destination = $1`, destination)
 		return oldest, newest, err
 	}
-	if oldest, err = r.firstWithStatus(ctx, destination, webhook.Failed, true); err == nil {
-		newest, err = r.firstWithStatus(ctx, destination, webhook.Failed, false)
+	if oldest, err = r.firstFailed(ctx, destination, true); err == nil {
+		newest, err = r.firstFailed(ctx, destination, false)
 	}
 	return oldest, newest, err
 }
 
-func (r *Reader) firstWithStatus(ctx context.Context, destination string, status webhook.DeliveryStatus, oldest bool) (webhook.ID, error) {
-	return one[webhook.ID](ctx, r, `SELECT id FROM deliveries WHERE status <> 'delivered' AND status IN ($2, $2) AND destination || '' = $1
-		ORDER BY status`+direction(oldest)+`, id`+direction(oldest)+` LIMIT 1`, destination, string(status))
+func (r *Reader) firstFailed(ctx context.Context, destination string, oldest bool) (webhook.ID, error) {
+	return one[webhook.ID](ctx, r, `SELECT id FROM deliveries WHERE ending <> 'delivered' AND ending IN ($2, $2) AND destination || '' = $1
+		ORDER BY ending`+direction(oldest)+`, id`+direction(oldest)+` LIMIT 1`, destination, string(webhook.Failed))
 }
 
 // DueSince returns since when the first in a destination's queue has been free to start, or will be.
 // Bulk replays, which yield on purpose, are left out. An empty queue gives the zero time.
 func (r *Reader) DueSince(ctx context.Context, destination string) (time.Time, error) {
-	due, err := one[int64](ctx, r, `SELECT due_at FROM deliveries WHERE destination = $1 AND stage > 0 AND stage = $2 ORDER BY due_at LIMIT 1`,
+	due, err := one[int64](ctx, r, `SELECT due_at FROM pending WHERE destination = $1 AND stage = $2 ORDER BY due_at LIMIT 1`,
 		destination, int64(webhook.Ready))
 	return store.Time(due), err
 }
 
 // NextRetry returns the delivery to a destination whose retry comes first, or 0.
 func (r *Reader) NextRetry(ctx context.Context, destination string) (webhook.ID, error) {
-	return one[webhook.ID](ctx, r, `SELECT id FROM deliveries WHERE destination = $1 AND tries > 0 AND stage IN (1, 2, 5) AND NOT hurried
+	return one[webhook.ID](ctx, r, `SELECT id FROM pending WHERE destination = $1 AND tries > 0 AND stage IN (1, 2, 5) AND NOT hurried
 		ORDER BY due_at LIMIT 1`, destination)
 }
 
 // LastAttempt returns a delivery with its latest attempt. Either is zero if there is none.
 func (r *Reader) LastAttempt(ctx context.Context, id webhook.ID) (d webhook.Delivery, last webhook.Attempt, err error) {
-	err = db.Each(ctx, r.db, db.Into(r.codec.DeliveryFields(&d)...), `SELECT `+store.DeliveryColumns+` FROM deliveries d WHERE d.id = $1`, int64(id))
+	err = db.Each(ctx, r.db, db.Into(r.codec.DeliveryFields(&d)...), `SELECT `+store.DeliveryColumns+` FROM deliveries d`+store.JoinPending+`WHERE d.id = $1`, int64(id))
 	if err != nil || d.Attempts == 0 {
 		return d, last, err
 	}

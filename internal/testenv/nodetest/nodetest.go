@@ -114,7 +114,7 @@ func (n *Node) Running(rule string) (keys []string) {
 		err := row.Scan(&d.ID, &d.Nonce)
 		keys = append(keys, d.Key())
 		return err
-	}, `SELECT id, nonce FROM deliveries WHERE stage = $1 AND rule = $2 ORDER BY id`, int64(webhook.Running), rule))
+	}, `SELECT id, nonce FROM pending JOIN deliveries USING (id) WHERE stage = $1 AND rule = $2 ORDER BY id`, int64(webhook.Running), rule))
 	return keys
 }
 
@@ -122,7 +122,7 @@ func (n *Node) Running(rule string) (keys []string) {
 func (n *Node) Answer(key string, status webhook.DeliveryStatus, code int, body string) {
 	id, _ := webhook.ParseDeliveryID(key)
 	outcome := &store.Outcome{Status: status, Wait: 24 * time.Hour, Unreachable: code == http.StatusBadGateway}
-	require.NoError(n.t, n.SQL.QueryRowContext(n.t.Context(), `SELECT id, generation, destination FROM deliveries WHERE id = $1 AND stage = $2`,
+	require.NoError(n.t, n.SQL.QueryRowContext(n.t.Context(), `SELECT id, generation, destination FROM pending WHERE id = $1 AND stage = $2`,
 		int64(id), int64(webhook.Running)).Scan(&outcome.Delivery, &outcome.Generation, &outcome.Destination))
 	outcome.Attempt = &webhook.Attempt{StartedAt: time.Now(), Duration: 1500 * time.Microsecond, StatusCode: code, Answer: []byte(body)}
 	if status != webhook.Delivered {

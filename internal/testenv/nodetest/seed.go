@@ -59,8 +59,8 @@ func (n *Node) seedRange(first, last, count int, template string) {
 }
 
 func insertDeliveries(id, rule, destination, status, which string) string {
-	return fmt.Sprintf(`INSERT INTO deliveries (id, nonce, event, rule, destination, output, status, reason, overridden, unevaluated,
-			stage, due_at, attempts, tries, generation, bulk, hurried, order_key, version, debounce)
+	return fmt.Sprintf(`INSERT INTO deliveries (id, nonce, event, rule, destination, output, ending, reason, overridden, unevaluated,
+			replays, claimed_until, attempts, tries, generation, bulk, hurried, order_key, version, debounce)
 		SELECT %s, 0, at + 1, %s, %s, 0, %s, '', false, false, 0, 0, 0, 0, 0, false, false, '', '', 0
 		FROM ROWS WHERE n.status = 'accepted' AND %s`, id, rule, destination, status, which)
 }
