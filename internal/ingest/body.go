@@ -14,6 +14,8 @@ const (
 	// firstBuffer is read outside the budget, like the connection's own
 	// buffers, so a sender that only declares a length holds no share.
 	firstBuffer = 2 << 10
+	// secondBuffer is large enough that most bodies are copied only once.
+	secondBuffer = 32 << 10
 	// smallChunked is how far a body of unknown length claims room step by step.
 	// Past it, the body claims all that it may need, rather than fill the shared bytes with its parts.
 	smallChunked = 128 << 10
@@ -40,7 +42,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64, room *share) 
 	}
 	body, ended, err := fill(r.Body, make([]byte, 0, min(most, firstBuffer)))
 	for !ended && err == nil && int64(len(body)) < most {
-		size := min(16*int64(len(body)), most)
+		size := min(max(4*int64(len(body)), secondBuffer), most)
 		claim := most
 		if r.ContentLength < 0 && size <= smallChunked {
 			claim = size

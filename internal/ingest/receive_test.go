@@ -98,7 +98,7 @@ func TestRefusalsAreStoredWithAReasonThatTheSenderDoesNotGet(t *testing.T) {
 func TestBodiesOfEverySizeArriveWhole(t *testing.T) {
 	t.Parallel()
 	n := start(t)
-	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, 4 * firstBuffer, smallChunked, smallChunked + 1, 1 << 20} {
+	for _, size := range []int{0, 1, firstBuffer, firstBuffer + 1, secondBuffer, smallChunked, smallChunked + 1, 1 << 20} {
 		body := strings.Repeat("0123456789", size/10+1)[:size]
 		require.Equal(t, http.StatusOK, n.post("/hooks/github", body, signed(body)...).status, size)
 		require.Equal(t, http.StatusOK, n.send("POST", "/hooks/github", chunked(body), signed(body)...).status, size)
