@@ -63,11 +63,7 @@ func (r *valueReader) value() any {
 	case '"':
 		return r.text()
 	}
-	length := strings.IndexAny(r.rest, ",]} \t\r\n")
-	if length < 0 {
-		length = len(r.rest)
-	}
-	switch word := r.take(length); word {
+	switch word := r.word(); word {
 	case "null":
 		return nil
 	case "true", "false":
@@ -78,6 +74,15 @@ func (r *valueReader) value() any {
 		}
 		return json.Number(word)
 	}
+}
+
+// word takes a number, true, false or null.
+func (r *valueReader) word() string {
+	length := 1
+	for length < len(r.rest) && r.rest[length] > ' ' && r.rest[length] != ',' && r.rest[length] != ']' && r.rest[length] != '}' {
+		length++
+	}
+	return r.take(length)
 }
 
 func (r *valueReader) object() map[string]any {

@@ -18,7 +18,12 @@ type Selection struct {
 	// Whole asks for all of the value, whatever Fields says.
 	Whole  bool
 	Fields map[string]*Selection
+	// Rest also keeps the fields that are not listed, for a reader that only passes them on. They may be [Undecoded].
+	Rest bool
 }
+
+// maxWithRest is the largest value of which fields stay undecoded. Sorting their keys copies them once for each level.
+const maxWithRest = 256 << 10
 
 // Everything selects a whole value.
 var Everything = &Selection{Whole: true}
@@ -77,7 +82,7 @@ func (d *Document) Select(selection *Selection) (any, error) {
 	switch d.load(); {
 	case d.decoded || d.err != nil:
 		return d.value, d.err
-	case selection.Whole || d.json[0] != '{':
+	case selection.Whole || d.json[0] != '{' || selection.Rest && len(d.json) > maxWithRest:
 		value, err := decode(d.json)
 		d.value, d.decoded = value, err == nil
 		return value, err
@@ -88,6 +93,12 @@ func (d *Document) Select(selection *Selection) (any, error) {
 		}
 	}
 	object := make(map[string]any, len(selection.Fields))
+	if selection.Rest {
+		object = make(map[string]any, len(d.members))
+		for _, member := range d.members {
+			object[member.name] = Undecoded(member.json)
+		}
+	}
 	for name, part := range selection.Fields {
 		if field := d.field(name); field != nil {
 			value, err := field.Select(part)

@@ -26,8 +26,11 @@ type Format struct {
 // Bodies returns a body for each output.
 func (p *Program) Bodies(ctx context.Context, in *Input, format Format) ([][]byte, error) {
 	var bodies [][]byte
-	size := 0
-	err := p.Each(ctx, in, func(output any) error {
+	size, parts := 0, p.inputToEncode
+	if format.mediaType() == formType {
+		parts = p.input
+	}
+	err := p.each(ctx, in, parts, func(output any) error {
 		body, err := format.encode(output)
 		if size += len(body); size > MaxOutputBytes {
 			return errTooLarge
@@ -39,6 +42,11 @@ func (p *Program) Bodies(ctx context.Context, in *Input, format Format) ([][]byt
 		return nil, err
 	}
 	return bodies, nil
+}
+
+func (f Format) mediaType() string {
+	name, _, _ := strings.Cut(strings.ToLower(cmp.Or(f.ContentType, JSONType)), ";")
+	return strings.TrimSpace(name)
 }
 
 func (f Format) encode(output any) ([]byte, error) {
@@ -55,14 +63,13 @@ func (f Format) encode(output any) ([]byte, error) {
 		output = object
 	}
 
-	mediaType, _, _ := strings.Cut(strings.ToLower(cmp.Or(f.ContentType, JSONType)), ";")
-	switch mediaType = strings.TrimSpace(mediaType); {
+	switch mediaType := f.mediaType(); {
 	case strings.Contains(mediaType, "json") || mediaType == "text/plain":
 		return Marshal(output), nil
 	case mediaType == formType && isObject:
 		return []byte(Fields(object).Encode()), nil
 	}
-	return nil, fmt.Errorf("gave %s, which cannot be sent as %s", Kind(output), mediaType)
+	return nil, fmt.Errorf("gave %s, which cannot be sent as %s", Kind(output), f.mediaType())
 }
 
 // Fields spells an object as the fields of a form or a query. An array repeats

@@ -38,6 +38,8 @@ type Program struct {
 	assigns  bool
 	// input and event are the parts of "." and of $event that the program can touch.
 	input, event *payload.Selection
+	// inputToEncode is input for when the outputs are only encoded, so that what passes through unread need not be decoded.
+	inputToEncode *payload.Selection
 	// eventParts are the parts of $event that it fetches only when it gets to them.
 	eventParts []*payload.Selection
 	// machines holds compiled copies: gojq writes to a program's constants
@@ -77,7 +79,10 @@ func build(text string, query *gojq.Query) (*Program, error) {
 	p := &Program{text: text, query: query, warnings: warnings(query), direct: directOf(query), slots: semaphore.NewWeighted(programSlots)}
 	walk(query, func(part *gojq.Query) { p.assigns = p.assigns || part.Op == gojq.OpAssign })
 	p.eventParts = deferEventParts(query)
-	p.input, p.event = reach(query)
+	p.input, p.event = reach(query, whole)
+	if p.inputToEncode, _ = reach(query, passedOn); !hasRest(p.inputToEncode) {
+		p.inputToEncode = p.input
+	}
 	addGuards(query)
 	m, err := newMachine(p)
 	if err != nil {
@@ -142,28 +147,37 @@ func (in *Input) event(part *payload.Selection) any {
 // is valid only during its visit, and must not be changed. If ctx ends a run,
 // the error is that of ctx.
 func (p *Program) Each(ctx context.Context, in *Input, visit func(output any) error) error {
+	return p.each(ctx, in, p.input, visit)
+}
+
+// each decodes the selected parts of ".".
+func (p *Program) each(ctx context.Context, in *Input, parts *selection, visit func(output any) error) error {
 	if output, known := p.direct(in); known {
 		if isEmpty(output) {
 			return nil
 		}
 		return visit(output)
 	}
-	return p.run(ctx, in, visit)
+	return p.run(ctx, in, parts, visit)
 }
 
-// run is Each through gojq.
-func (p *Program) run(ctx context.Context, in *Input, visit func(output any) error) error {
-	visited := 0
-	err := p.runWith(ctx, in, 1, func(output any) error {
-		visited++
-		return visit(output)
+// run is each through gojq.
+func (p *Program) run(ctx context.Context, in *Input, parts *selection, visit func(output any) error) error {
+	visited, slots := 0, int64(1)
+	err := p.runWith(ctx, in, parts, slots, func(output any) (err error) {
+		if err = visit(output); err == nil {
+			visited++
+		}
+		return err
 	})
-	if !errors.Is(err, errTooHungry) {
+	switch {
+	case errors.Is(err, errTooHungry):
+		slots = processSlots // The memory may have been that of other programs.
+	case err == nil || parts == p.input || ctx.Err() != nil || slices.Contains([]error{ErrBusy, ErrDeadline, errTooSlow}, err):
 		return err
 	}
-	// The memory may have been that of other programs, so this one runs again with all the slots.
-	// It gives the same outputs again, since nothing that it can read has changed.
-	return p.runWith(ctx, in, processSlots, func(output any) error {
+	// An error may quote what was not decoded. The second run gives the same outputs, since nothing that it can read has changed.
+	return p.runWith(ctx, in, p.input, slots, func(output any) error {
 		if visited--; visited >= 0 {
 			return nil
 		}
@@ -172,7 +186,7 @@ func (p *Program) run(ctx context.Context, in *Input, visit func(output any) err
 }
 
 // runWith takes that many of the process's slots, if the run turns out slow.
-func (p *Program) runWith(ctx context.Context, in *Input, slots int64, visit func(output any) error) (err error) {
+func (p *Program) runWith(ctx context.Context, in *Input, parts *selection, slots int64, visit func(output any) error) (err error) {
 	m, pooled := p.machines.Get().(*machine)
 	if !pooled {
 		if m, err = newMachine(p); err != nil {
@@ -190,7 +204,7 @@ func (p *Program) runWith(ctx context.Context, in *Input, slots int64, visit fun
 		}
 	}()
 
-	input, err := in.Payload.Select(p.input)
+	input, err := in.Payload.Select(parts)
 	if err != nil {
 		return err
 	}
@@ -235,7 +249,7 @@ func (m *machine) explain(err error) error {
 // JSON returns every output as compact JSON, with sorted keys.
 func (p *Program) JSON(ctx context.Context, in *Input) ([][]byte, error) {
 	var outputs [][]byte
-	err := p.Each(ctx, in, func(output any) error {
+	err := p.each(ctx, in, p.inputToEncode, func(output any) error {
 		outputs = append(outputs, Marshal(output))
 		return nil
 	})
@@ -266,7 +280,7 @@ func (p *Program) Matches(ctx context.Context, in *Input) (bool, error) {
 	if output, known := p.direct(in); known {
 		return isTrue(output), nil
 	}
-	matched, _, err := judge(ctx, in, p.run)
+	matched, _, err := p.Judge(ctx, in)
 	return matched, err
 }
 
@@ -275,12 +289,8 @@ var errDecided = errors.New("decided")
 // Judge is [Program.Matches], and also says what the program gave, without
 // quoting the payload: "true", "false", "null", "nothing", "a string" and so on.
 func (p *Program) Judge(ctx context.Context, in *Input) (matched bool, gave string, err error) {
-	return judge(ctx, in, p.Each)
-}
-
-func judge(ctx context.Context, in *Input, each func(context.Context, *Input, func(any) error) error) (matched bool, gave string, err error) {
 	gave = "nothing"
-	err = each(ctx, in, func(output any) error {
+	err = p.Each(ctx, in, func(output any) error {
 		if gave = Kind(output); !isTrue(output) {
 			return nil
 		}

@@ -17,14 +17,21 @@ var (
 	whole = payload.Everything
 	// kindOnly is enough to tell a value's type, and so whether it is true.
 	kindOnly = &selection{}
+	// passedOn is enough for a value that is only encoded again.
+	passedOn = &selection{Rest: true}
 )
 
-// reach works out which parts of "." and of $event can affect the outputs and
-// errors of a query. What it does not understand needs the whole value.
-func reach(query *gojq.Query) (input, event *selection) {
+// reach works out which parts of "." and of $event can affect the errors of a query, and
+// the selected parts of its outputs. What it does not understand needs the whole value.
+func reach(query *gojq.Query, outputs *selection) (input, event *selection) {
 	variables := demands{}
-	input = variables.query(query, whole)
+	input = variables.query(query, outputs)
 	return input, variables[eventVariable]
+}
+
+// hasRest reports whether any part of s may stay undecoded.
+func hasRest(s *selection) bool {
+	return s != nil && !s.Whole && (s.Rest || slices.ContainsFunc(slices.Collect(maps.Values(s.Fields)), hasRest))
 }
 
 // deferEventParts turns each `$event.name` into a call that fetches just that
@@ -59,6 +66,9 @@ func (d demands) query(q *gojq.Query, out *selection) *selection {
 	case q.Term != nil:
 		return d.term(q.Term, out)
 	}
+	if in := d.edit(q, out); in != nil {
+		return in
+	}
 	switch q.Op {
 	case gojq.OpPipe:
 		right := d.query(q.Right, out)
@@ -83,6 +93,33 @@ func (d demands) query(q *gojq.Query, out *selection) *selection {
 		d.all(q.Left, q.Right)
 		return whole
 	}
+}
+
+// edit is for an operator that changes named fields of a value that is passed on. It returns nil for any other.
+func (d demands) edit(q *gojq.Query, out *selection) *selection {
+	switch {
+	case out == nil || !out.Rest:
+		return nil
+	case q.Op == gojq.OpAdd && q.Right.Term != nil && q.Right.Term.Type == gojq.TermTypeObject:
+		return union(d.query(q.Left, out), union(d.all(q.Right), kindOnly))
+	case !slices.Contains(assignments, q.Op) || !isPath(q.Left):
+		return nil
+	case q.Op == gojq.OpModify:
+		d.all(q.Right) // Its input is the old value.
+		return union(out, d.all(q.Left))
+	}
+	return union(out, d.all(q.Left, q.Right))
+}
+
+// isPath reports whether a query only indexes, as `.a.b, .c[]` does.
+func isPath(q *gojq.Query) bool {
+	switch {
+	case len(q.FuncDefs)+len(q.Patterns) > 0:
+		return false
+	case q.Term == nil:
+		return (q.Op == gojq.OpComma || q.Op == gojq.OpPipe) && isPath(q.Left) && isPath(q.Right)
+	}
+	return q.Term.Type == gojq.TermTypeIndex || q.Term.Type == gojq.TermTypeQuery && isPath(q.Term.Query)
 }
 
 // all returns what the queries need when their whole outputs are needed.
@@ -121,7 +158,7 @@ func (d demands) bareTerm(t *gojq.Term, out *selection) *selection {
 	case gojq.TermTypeArray:
 		return d.all(t.Array.Query)
 	case gojq.TermTypeObject:
-		return d.object(t.Object)
+		return d.object(t.Object, out)
 	case gojq.TermTypeString, gojq.TermTypeFormat:
 		if t.Str == nil {
 			return whole
@@ -131,6 +168,9 @@ func (d demands) bareTerm(t *gojq.Term, out *selection) *selection {
 		return d.conditional(t.If, out)
 	case gojq.TermTypeTry:
 		d.query(t.Try.Catch, out) // Its input is the error.
+		if t.Try.Catch != nil && hasRest(out) {
+			out = whole // The error may quote any part.
+		}
 		return d.query(t.Try.Body, out)
 	case gojq.TermTypeFunc:
 		return d.call(t.Func, out)
@@ -157,17 +197,21 @@ func (d demands) text(s *gojq.String) *selection {
 	return d.all(s.Queries...)
 }
 
-func (d demands) object(object *gojq.Object) (in *selection) {
+func (d demands) object(object *gojq.Object, out *selection) (in *selection) {
+	values := whole
+	if out == passedOn {
+		values = passedOn
+	}
 	for _, entry := range object.KeyVals {
-		in = union(in, union(d.text(entry.KeyString), d.all(entry.KeyQuery, entry.Val)))
+		in = union(in, union(d.text(entry.KeyString), union(d.all(entry.KeyQuery), d.query(entry.Val, values))))
 		switch {
 		case strings.HasPrefix(entry.Key, "$"):
 			d[entry.Key] = whole
 		case entry.Val != nil:
 		case entry.Key != "":
-			in = union(in, field(entry.Key, whole))
+			in = union(in, field(entry.Key, values))
 		default:
-			in = union(in, indexed(&gojq.Index{Str: entry.KeyString}, whole))
+			in = union(in, indexed(&gojq.Index{Str: entry.KeyString}, values))
 		}
 	}
 	return in
@@ -202,6 +246,10 @@ func (d demands) call(f *gojq.Func, out *selection) *selection {
 		return d.all(f.Args...)
 	case "any/2", "all/2":
 		return d.query(f.Args[0], d.query(f.Args[1], kindOnly))
+	case "del/1":
+		if out != nil && out.Rest && isPath(f.Args[0]) {
+			return union(out, d.query(f.Args[0], kindOnly))
+		}
 	case "has/1":
 		if name, ok := literal(f.Args[0]); ok {
 			return field(name, kindOnly)
@@ -232,9 +280,21 @@ func union(a, b *selection) *selection {
 		return whole
 	}
 	fields := make(map[string]*selection, len(a.Fields)+len(b.Fields))
-	maps.Copy(fields, a.Fields)
-	for name, of := range b.Fields {
-		fields[name] = union(fields[name], of)
+	for name := range a.Fields {
+		fields[name] = union(a.Fields[name], within(b, name))
 	}
-	return &selection{Fields: fields}
+	for name := range b.Fields {
+		if a.Fields[name] == nil {
+			fields[name] = union(within(a, name), b.Fields[name])
+		}
+	}
+	return &selection{Fields: fields, Rest: a.Rest || b.Rest}
+}
+
+// within returns what s needs of one field.
+func within(s *selection, name string) *selection {
+	if s.Fields[name] == nil && s.Rest {
+		return passedOn
+	}
+	return s.Fields[name]
 }

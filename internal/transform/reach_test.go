@@ -26,6 +26,9 @@ func spell(s *selection) string {
 	for _, name := range slices.Sorted(maps.Keys(s.Fields)) {
 		fields = append(fields, name+spell(s.Fields[name]))
 	}
+	if s.Rest {
+		fields = append(fields, "…")
+	}
 	return "{" + strings.Join(fields, " ") + "}"
 }
 
@@ -43,6 +46,20 @@ func TestReachIsNarrow(t *testing.T) {
 		`del(.a)`: "*",
 	} {
 		assert.Equal(t, want, spell(compile(t, text).input), text)
+	}
+}
+
+func TestWhatIsOnlyPassedOnIsNotDecoded(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{
+		`del(.a.b, .c)`:                    "{a{b{…} …} c{…} …}",
+		`.a.b = .c | .d |= ascii_downcase`: "{a{b* …} c* d* …}",
+		`. + {seen: now}`:                  "{…}",
+		`{type, object: .data.object}`:     "{data{object{…}} type{…}}",
+		`del(.a) | tojson`:                 "*",
+		`del(.. | .secret?)`:               "*",
+	} {
+		assert.Equal(t, want, spell(compile(t, text).inputToEncode), text)
 	}
 }
 
@@ -72,6 +89,7 @@ var (
 		`label $out | §, break $out`, `first(§)`, `last(§)`, `limit(§; §)`, `isempty(§)`, `IN(§; §)`, `any(§; §)`, `all(§; §)`, `error(§)`, `has(§)`,
 		`.a = §`, `.[§] = §`, `(.a, .[§]) |= §`, `.a *= §`, `.[§] -= §`, `.b /= §`, `.c //= §`, `setpath([§]; §)`,
 		`del(.[]? | select(§))`, `del(limit(§; .[]))`, `pick(.a, .[§])`, `[path(if § then .a else getpath([§]) end)]`,
+		`del(.a) | §`, `§ | del(.a.b, .c)`, `del(.b.a[0], .[§])`, `.a.b = §`, `.b.c |= §`, `§ + {c: §}`, `{a: §, b}`,
 		`join(§)`, `split(§)`, `contains(§)`, `index(§)`, `test(§)`, `gsub(§; §)`,
 	}
 	jsonLeaves = []string{`null`, `true`, `false`, `0`, `1`, `-2.50`, `1e1`, `"a"`, `"b"`, `""`, `"\"}\\"`, `"\u0061\n\/"`, `"é\ud83d\ude00\ud800x"`, `{}`, `[ ]`}
@@ -112,14 +130,16 @@ func plainGojq(t *testing.T, text, body, event string) (results []string) {
 		} else if !more {
 			return results
 		}
-		results = append(results, string(Marshal(output)))
+		encoded, err := gojq.Marshal(output)
+		require.NoError(t, err)
+		results = append(results, string(encoded))
 	}
 }
 
 func TestPartialDecodingAndGuardsChangeNoResult(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
-	narrowed := 0
+	narrowed, passing := 0, 0
 	for range 1000 {
 		body, event := generate(random, 3, jsonLeaves, jsonNodes, "", ""), generate(random, 2, jsonLeaves, jsonNodes, "", "")
 		in := input(body)
@@ -131,14 +151,20 @@ func TestPartialDecodingAndGuardsChangeNoResult(t *testing.T) {
 		for range 5 { // Rules take turns on one document.
 			text := ".b? as $x | " + generate(random, 1+random.IntN(3), jqLeaves, jqNodes, "(", ")")
 			program := compile(t, text)
-			var got []string
-			if err := program.Each(t.Context(), in, func(output any) error {
-				got = append(got, string(Marshal(output)))
-				return nil
-			}); err != nil {
-				got = append(got, err.Error())
+			want := plainGojq(t, text, body, event)
+			for _, parts := range []*selection{program.inputToEncode, program.input} {
+				var got []string
+				if err := program.each(t.Context(), in, parts, func(output any) error {
+					got = append(got, string(Marshal(output)))
+					return nil
+				}); err != nil {
+					got = append(got, err.Error())
+				}
+				require.Equal(t, want, got, "%s\non %s\nwith $event %s", text, body, event)
 			}
-			require.Equal(t, plainGojq(t, text, body, event), got, "%s\non %s\nwith $event %s", text, body, event)
+			if hasRest(program.inputToEncode) {
+				passing++
+			}
 			if !program.input.Whole {
 				narrowed++
 			}
@@ -148,4 +174,5 @@ func TestPartialDecodingAndGuardsChangeNoResult(t *testing.T) {
 		}
 	}
 	assert.Greater(t, narrowed, 1000)
+	assert.Greater(t, passing, 500)
 }

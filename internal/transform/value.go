@@ -21,10 +21,7 @@ var (
 )
 
 // Marshal returns a jq value as compact JSON, with sorted keys.
-func Marshal(value any) []byte {
-	text, _ := gojq.Marshal(value) // It has no error to return.
-	return text
-}
+func Marshal(value any) []byte { return payload.Marshal(value) }
 
 // Scalar spells a string, a number or a boolean as text, and reports false for any other value.
 func Scalar(value any) (string, bool) {
@@ -64,6 +61,8 @@ func fit(value any, room *int, depth int) error {
 		*room -= quotedSize(value)
 	case json.Number:
 		*room -= len(value)
+	case payload.Undecoded:
+		*room -= len(value)
 	case *big.Int:
 		*room -= value.BitLen()/3 + 1
 	case []any:
@@ -90,19 +89,9 @@ func fit(value any, room *int, depth int) error {
 	return nil
 }
 
-var spelledAsItIs = func() (table [256]bool) {
-	for c := ' '; c <= '~'; c++ {
-		table[c] = c != '"' && c != '\\'
-	}
-	return table
-}()
-
 func quotedSize(text string) int {
-	size, plain := len(text)+len(`""`), 0
-	for plain < len(text) && spelledAsItIs[text[plain]] {
-		plain++
-	}
-	for _, r := range text[plain:] {
+	size := len(text) + len(`""`)
+	for _, r := range text[payload.PlainPrefix(text):] {
 		switch {
 		case r == '"' || r == '\\' || r == '\n' || r == '\r' || r == '\t':
 			size++
