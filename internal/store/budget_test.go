@@ -75,7 +75,7 @@ func TestADeliveryThatKeepsKillingTheProcessIsSetAside(t *testing.T) {
 			relaytest.Until(t, "a crash or the end", func() bool { return crashed.Load() || n.count("pending") == 0 })
 			if !crashed.Load() {
 				require.Equal(t, 11, n.delivered())
-				require.Equal(t, 1, n.count("deliveries d JOIN events e ON e.id = d.event WHERE code = 'crashing' AND status = 'failed' AND attempts = 0"))
+				require.Equal(t, 1, n.count("deliveries d JOIN events e ON e.id = d.event WHERE code = 'crashing' AND ending = 'failed' AND attempts = 0"))
 				return
 			}
 			opened.Stop()
