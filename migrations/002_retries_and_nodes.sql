@@ -251,3 +251,19 @@ CREATE TABLE encryption (
 INSERT INTO encryption (id, revision, in_use) VALUES (1, 0, 'none');
 ALTER TABLE nodes ADD COLUMN newest_key text NOT NULL DEFAULT 'none';
 ALTER TABLE nodes ADD COLUMN writing_key text NOT NULL DEFAULT 'none';
+
+-- The certificate for --domain, and how getting the next one goes. The columns are the fields of store.Certificate.
+CREATE TABLE certificates (
+    domain        text NOT NULL,
+    directory     text NOT NULL,
+    revision      bigint NOT NULL,
+    chain         text NOT NULL,
+    private_keys  bytea NOT NULL,
+    challenge     text NOT NULL,
+    due_at        bigint NOT NULL,
+    earliest_at   bigint NOT NULL,
+    failures      bigint NOT NULL,
+    failing_since bigint NOT NULL,
+    problem       text NOT NULL,
+    PRIMARY KEY (domain, directory)
+);

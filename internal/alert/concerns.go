@@ -61,6 +61,8 @@ func (r *round) checkConcern(incident store.Incident, concern health.Concern) er
 		a := alert{Type: concern.Alert, Source: concern.Name, Count: concern.Count, Since: incident.Since}
 		if ofDestination {
 			a.Source, a.Destination = "", concern.Name
+		} else if concern.Alert == webhook.AlertCertificateFailing {
+			a.Source, a.Domain = "", concern.Name
 		}
 		if concern.Code != "" {
 			a.Reason = concern.Code.Text()
@@ -73,7 +75,7 @@ func (r *round) checkConcern(incident store.Incident, concern health.Concern) er
 	return nil
 }
 
-// destinationAlerts are the types for concerns about a destination. Any other is about a source.
+// destinationAlerts are the types for concerns about a destination. Any other is about a source, or the certificate.
 var destinationAlerts = []string{webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog}
 
 // deservesAlert reports whether a destination's trouble is neither the aftermath

@@ -22,6 +22,7 @@ type alert struct {
 	EventID     string `json:"event_id,omitempty"`
 	Rule        string `json:"rule,omitempty"`
 	Destination string `json:"destination,omitempty"`
+	Domain      string `json:"domain,omitempty"`
 	Delivery    string `json:"delivery,omitempty"`
 	Request     string `json:"request,omitempty"`
 	Reason      string `json:"reason,omitempty"`

@@ -126,7 +126,7 @@ func localOrigin(s settings) (string, error) {
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	if s.TLSCert != "" {
+	if s.TLSCert != "" || s.Domain != "" {
 		return "https://" + net.JoinHostPort(host, port), nil
 	}
 	return "http://" + net.JoinHostPort(host, port), nil

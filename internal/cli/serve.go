@@ -33,14 +33,19 @@ The rules reload when their file changes, and on SIGHUP. On SIGTERM the relay
 turns unready, finishes its attempts, and stores webhooks until it exits.
 It takes a socket that systemd passes in place of --listen.
 
+With --domain it serves HTTPS on port 443, with a certificate from Let's Encrypt
+that it renews by itself. By giving --domain you accept the authority's terms.
+
 Each flag is also a variable (--max-body is RELAY_MAX_BODY) and a key of the
 --config file. PostgreSQL needs an admin token in RELAY_ADMIN_TOKEN.`,
 		Example: `  relay serve
+  relay serve --domain hooks.example.com
   relay serve --rules /etc/relay/rules.yaml --db postgres://relay@db.internal/relay`,
 		Args: cobra.NoArgs,
 		RunE: runServe,
 	}
-	addSettingFlags(command, "rules", "db", "db-schema", "listen", "admin", "public-url", "trusted-proxies", "max-body", "retention", "tls-cert", "tls-key", "log-level")
+	addSettingFlags(command, "rules", "db", "db-schema", "listen", "admin", "public-url", "trusted-proxies", "max-body", "retention", "log-level")
+	addSettingFlags(command, "domain", "acme-directory", "tls-cert", "tls-key")
 	addSettingFlags(command, "encryption-key", "encryption-key-file")
 	return command
 }
@@ -78,7 +83,7 @@ func runServe(command *cobra.Command, _ []string) error {
 func serverConfig(given settings) (server.Config, error) {
 	config := server.Config{
 		Rules: given.Rules, DB: given.DB, DBSchema: given.DBSchema, Listen: given.Listen, Admin: given.Admin, AdminToken: given.AdminToken,
-		PublicURL: given.PublicURL, TLSCert: given.TLSCert, TLSKey: given.TLSKey, Version: version,
+		PublicURL: given.PublicURL, TLSCert: given.TLSCert, TLSKey: given.TLSKey, Domain: given.Domain, ACMEDirectory: given.ACMEDirectory, Version: version,
 	}
 	maxBody, err := humanize.ParseBytes(given.MaxBody)
 	if err != nil || maxBody == 0 || maxBody > maxBodyLimit {

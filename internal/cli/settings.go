@@ -23,6 +23,8 @@ type settings struct {
 	TrustedProxies []string       `mapstructure:"trusted-proxies"`
 	MaxBody        string         `mapstructure:"max-body"`
 	Retention      string         `mapstructure:"retention"`
+	Domain         string         `mapstructure:"domain"`
+	ACMEDirectory  string         `mapstructure:"acme-directory"`
 	TLSCert        string         `mapstructure:"tls-cert"`
 	TLSKey         string         `mapstructure:"tls-key"`
 	LogLevel       string         `mapstructure:"log-level"`
@@ -42,6 +44,8 @@ var knownSettings = map[string]struct{ fallback, help string }{
 	"trusted-proxies": {"", "addresses or ranges, split by commas, whose X-Forwarded-* headers count"},
 	"max-body":        {"25MiB", "largest body taken, compressed or not"},
 	"retention":       {"30d", "how long finished events are kept"},
+	"domain":          {"", "DNS name to serve HTTPS for, with a certificate that the relay gets and renews; --listen then defaults to :443"},
+	"acme-directory":  {"", "URL of the certificate authority for --domain (default Let's Encrypt)"},
 	"tls-cert":        {"", "PEM certificate chain, to serve HTTPS on --listen"},
 	"tls-key":         {"", "PEM private key for --tls-cert"},
 	"log-level":       {"info", "least level that is logged: debug, info, warn or error"},
@@ -80,6 +84,9 @@ func readSettings(command *cobra.Command) (settings, error) {
 			return settings{}, fmt.Errorf("read settings from %s: %w", file, err)
 		}
 	}
+	if v.GetString("domain") != "" {
+		v.SetDefault("listen", httpsListen)
+	}
 	var all struct {
 		Settings settings `mapstructure:",squash"`
 		Config   string   `mapstructure:"config"`
@@ -87,5 +94,6 @@ func readSettings(command *cobra.Command) (settings, error) {
 	if err := v.UnmarshalExact(&all); err != nil {
 		return settings{}, fmt.Errorf("read settings: %w", err)
 	}
-	return all.Settings, nil
+	err := all.Settings.applyDomain()
+	return all.Settings, err
 }

@@ -16,6 +16,7 @@ import (
 var alertTypes = []string{
 	webhook.AlertDeliveryFailed, webhook.AlertDestinationFailing, webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertDestinationRecovered,
 	webhook.AlertSourceSilent, webhook.AlertSourceRejecting, webhook.AlertRecoveryFailing, webhook.AlertRecoveryGap, webhook.AlertRulesInvalid,
+	webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertCertificateFailing,
 }
 
 func (l *loader) warnOfUnknownAlerts(pattern yamlfile.Text) {

@@ -1,9 +1,11 @@
 package server
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"net"
+	"os"
+	"strings"
 )
 
 // listen opens the two addresses, or takes their sockets from systemd.
@@ -18,23 +20,20 @@ func (s *Server) listen() (public, admin net.Listener, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	s.URL, s.AdminURL = urlOf("http", public), "http://"+admin.Addr().String()
-	if s.config.TLSCert == "" {
-		return public, admin, nil
+	scheme := "http"
+	if s.config.TLSCert != "" || s.config.Domain != "" {
+		scheme = "https"
 	}
-	certificate, err := loadCertificate(s.config.TLSCert, s.config.TLSKey, s.config.Logger)
-	if err != nil {
-		return nil, nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
-	}
-	s.background(func(ctx context.Context) { certificate.watch(ctx, s.config.Logger) })
-	s.URL = urlOf("https", public)
-	s.publicTLS = certificate.tlsConfig()
+	s.URL, s.AdminURL = urlOf(scheme, public), "http://"+admin.Addr().String()
 	return public, admin, nil
 }
 
 func (s *Server) bind(setting, address string) (net.Listener, error) {
 	listener, err := listenAt(address, setting == "--listen")
-	if err != nil {
+	if errors.Is(err, os.ErrPermission) && !strings.HasPrefix(address, unixPrefix) {
+		return nil, fmt.Errorf("%s: %w. A port below 1024 needs a privilege: use the packaged service, "+
+			"grant it with `sudo setcap cap_net_bind_service=+ep $(command -v relay)`, or listen on a higher port and forward this one to it", setting, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", setting, err)
 	}
 	s.closeOnStop(listener)

@@ -15,7 +15,7 @@ func (s *Server) servePublic(listener net.Listener) {
 		MaxBody: s.config.MaxBody, PublicURL: s.config.PublicURL, TrustedProxies: s.config.TrustedProxies,
 	})
 	server.Handler = pull.Handler(s.worker, server.Handler)
-	s.public = serveDraining(server, listener, s.publicTLS, func(err error) { s.failed <- err })
+	s.public = serveDraining(server, listener, s.startHTTPS(listener), func(err error) { s.failed <- err })
 }
 
 func (s *Server) stopPublic() error {

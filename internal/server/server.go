@@ -3,7 +3,6 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"relay/internal/certificate"
 	"relay/internal/db"
 	"relay/internal/delivery"
 	"relay/internal/encryption"
@@ -42,6 +42,8 @@ type Config struct {
 	Retention      time.Duration
 	// TLSCert and TLSKey are PEM files. With them, Listen serves HTTPS.
 	TLSCert, TLSKey string
+	// With a Domain, Listen serves HTTPS with a certificate from the authority at ACMEDirectory.
+	Domain, ACMEDirectory string
 	// EncryptionKeys encrypt stored payloads. There may be none.
 	EncryptionKeys encryption.Keys
 
@@ -65,9 +67,9 @@ type Server struct {
 	replay   *replay.Service
 	recovery *recovery.Service
 
-	// public serves Listen, with publicTLS unless that is nil.
-	public    *drainingServer
-	publicTLS *tls.Config
+	// public serves Listen. Without a certificate it is plain HTTP.
+	public      *drainingServer
+	certificate certificate.Source
 	// probes answers /healthz and /readyz.
 	probes *ingest.Health
 
@@ -112,6 +114,9 @@ func (s *Server) Wait(ctx context.Context) error {
 func (s *Server) start(ctx context.Context) error {
 	var err error
 	if s.rules, err = rules.NewLive(s.config.Rules, rules.Options{PublicURL: s.config.PublicURL}); err != nil {
+		return err
+	}
+	if err := s.loadCertificateFiles(); err != nil {
 		return err
 	}
 	// From here on senders wait instead of being refused, and a taken port stops the start before it changes anything.

@@ -17,6 +17,7 @@ var sealedTables = []sealedTable{
 	{"replays", `id bigint`, []sealedColumn{{"task", sealedBytes}, {"progress", sealedBytes}}},
 	{"replay_items", `replay bigint, delivery bigint`, []sealedColumn{{"reason", sealedText}}},
 	{"recoveries", `source text`, []sealedColumn{{"state", sealedBytes}}},
+	{"certificates", `domain text, directory text`, []sealedColumn{{"private_keys", sealedBytes}}},
 }
 
 type sealedTable struct {

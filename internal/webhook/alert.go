@@ -14,5 +14,6 @@ const (
 	AlertSourceRejecting      = "source.rejecting"
 	AlertRecoveryFailing      = "source.recovery_failing"
 	AlertRecoveryGap          = "source.recovery_gap"
+	AlertCertificateFailing   = "certificate.failing"
 	AlertRulesInvalid         = "rules.invalid"
 )

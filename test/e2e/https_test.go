@@ -93,6 +93,7 @@ func TestRenewedCertificateIsServedAndABadOneIsNot(t *testing.T) {
 			relaytest.Until(t, "the refusal", func() bool { return strings.Contains(r.Log(), certificateRefused) })
 			require.Contains(t, r.Log(), bad.cause)
 			require.True(t, r.takesWebhookAs(old))
+			require.Contains(t, certificateConcern(r.Relay).Detail, bad.cause)
 
 			r.install(renewed.CertPEM, renewed.KeyPEM)
 			relaytest.Until(t, "the renewed certificate", func() bool { return r.takesWebhookAs(renewed) })
@@ -117,6 +118,7 @@ func TestStartWithABadCertificate(t *testing.T) {
 	id := testnet.NewIdentity(t, "relay")
 	r := startHTTPS(t, redated(t, id, -48*time.Hour), id.KeyPEM)
 	require.Contains(t, r.Log(), "providers will refuse the certificate", "an expired one must not stop deliveries")
+	require.Contains(t, certificateConcern(r.Relay).Title, "has expired")
 	r.Stop()
 
 	output, err := r.Command("serve", "--listen", "127.0.0.1:0", "--tls-cert", r.dir+"/key.pem", "--tls-key", r.dir+"/cert.pem").CombinedOutput()
