@@ -22,9 +22,9 @@ func newBackupCommand() *cobra.Command {
 		Use:     "backup FILE",
 		GroupID: groupRun,
 		Short:   "Save a running relay's SQLite database to a new file",
-		Long: `Save a running relay's SQLite database to a new file, as it was at one moment.
-Webhooks are taken meanwhile. The file appears only once it is whole, and only
-you can read it. To restore it, run 'relay serve --db FILE'.`,
+		Long: `Saves the SQLite database of a running relay to a new file, as it was at one moment.
+The relay goes on taking webhooks. The file appears only when it is complete, and
+only you can read it. To restore, stop the relay and run 'relay serve --db' on a copy.`,
 		Example: "  relay backup /var/backups/relay-$(date +%F).db",
 		Args:    cobra.ExactArgs(1),
 	}, runBackup)

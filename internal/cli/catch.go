@@ -22,11 +22,11 @@ func init() { commands = append(commands, newCatchCommand) }
 func newCatchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "catch",
-		Short: "Make a URL that records every hit, to see what a provider sends",
-		Long: `Make a URL that records every hit, of any method, and delivers nothing.
+		Short: "Make a URL that records requests, to see what a provider sends",
+		Long: `Makes a URL that stores every request that it gets, and delivers nothing.
 
-Give a source the same token, and it takes over the URL and its captures, so
-that nothing changes at the provider.`,
+When you know what the provider sends, add a source whose token is the last part
+of the URL. The source then takes the URL over, so nothing changes at the provider.`,
 		GroupID: groupInspect,
 		Example: `  relay catch
   relay catch --expires 1h --rate 10/m --json`,
@@ -34,7 +34,7 @@ that nothing changes at the provider.`,
 	}
 	var wanted service.NewCatch
 	command.Flags().StringVar(&wanted.Expires, "expires", service.DefaultCatchLifetime, "how long the URL records, or never")
-	command.Flags().StringVar(&wanted.Rate, "rate", service.DefaultCatchRate, "hits taken in a period; the rest get 429")
+	command.Flags().StringVar(&wanted.Rate, "rate", service.DefaultCatchRate, "how many requests it takes in a period; the rest get 429")
 	command.AddCommand(newCatchListCommand(), newCatchDeleteCommand())
 	return callsAPI(command, func(command *cobra.Command, api *client.Client, _ []string) error {
 		var made service.Catch
@@ -93,7 +93,7 @@ func newCatchListCommand() *cobra.Command {
 func newCatchDeleteCommand() *cobra.Command {
 	return callsAPI(&cobra.Command{
 		Use:     "delete NAME|TOKEN|URL",
-		Short:   "Delete a catch URL and its captures",
+		Short:   "Delete a catch URL and the requests that it captured",
 		Example: "  relay catch delete catch:3f9a1c07d2",
 		Args:    cobra.ExactArgs(1),
 	}, func(command *cobra.Command, api *client.Client, args []string) error {

@@ -14,12 +14,12 @@ func newCopyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "copy DB",
 		GroupID: groupRun,
-		Short:   "Move from SQLite to an empty schema on PostgreSQL",
-		Long: `Copy the SQLite file of a stopped relay to an empty schema on PostgreSQL, with its
-history, dedupe claims and waiting retries. The copy is whole or not made at all,
-and the file keeps all that it has.
+		Short:   "Copy an SQLite database to PostgreSQL",
+		Long: `Copies the SQLite file of a stopped relay to an empty schema at the PostgreSQL URL DB.
+The copy includes the history, the IDs that mark duplicates, and waiting retries.
+It is made whole or not at all, and nothing is removed from the file.
 
-Give the password in PGPASSWORD or ~/.pgpass: other users can read a command line.`,
+Give the password in PGPASSWORD or ~/.pgpass, since other users can read a command line.`,
 		Example: "  relay copy --db relay.db postgres://relay@db.internal/relay",
 		Args:    cobra.ExactArgs(1),
 		RunE:    runCopy,

@@ -16,9 +16,10 @@ func newDemoCommand() *cobra.Command {
 		Use:     "demo",
 		GroupID: groupRun,
 		Short:   "Watch a webhook be verified, stored, transformed, retried and delivered",
-		Long: `Run the real server on a scratch database, with sample providers and flaky services, all on loopback.
+		Long: `Runs a real relay on a scratch database, with sample providers and unreliable services,
+all on this machine, and narrates what happens to a webhook.
 
-On a terminal it goes on after the tour, and fills the dashboard with traffic until Ctrl-C.`,
+On a terminal it then fills the dashboard with traffic until you press Ctrl-C.`,
 		Example: "  relay demo\n  relay demo --stay=false",
 		Args:    cobra.NoArgs,
 		RunE:    runDemo,

@@ -15,9 +15,10 @@ func init() { commands = append(commands, newDiffCommand) }
 
 func newDiffCommand() *cobra.Command {
 	return callsAPI(&cobra.Command{
-		Use:     "diff ID ID",
-		Short:   "Compare two requests: their headers, and their bodies field by field",
-		Long:    "Compare two requests: their headers, and their bodies field by field.\nThe ID of an event or a delivery stands for the event's payload and the request that first carried it.",
+		Use:   "diff ID ID",
+		Short: "Compare two requests: their headers, and their bodies field by field",
+		Long: `Compares two requests: their headers, and their bodies field by field. If you give the ID
+of an event or a delivery, it uses the event's payload and the request that first carried it.`,
 		GroupID: groupInspect,
 		Example: "  relay diff req_0657d1c2a4f3b0 req_0657d1c2b91e07\n  relay diff evt_1 evt_2 --json",
 		Args:    cobra.ExactArgs(2),

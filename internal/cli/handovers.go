@@ -15,10 +15,11 @@ func init() { commands = append(commands, newHandoversCommand) }
 func newHandoversCommand() *cobra.Command {
 	return callsAPI(&cobra.Command{
 		Use:   "handovers SOURCE",
-		Short: "Show the secret that a provider has handed over, as Notion and Asana do",
-		Long: `Shows the secrets that came in handshakes while the source had none, newest first.
+		Short: "Show the secret that a provider such as Notion or Asana has sent",
+		Long: `Some providers choose the secret themselves, and send it in their first request. This lists
+the secrets that came in that way while the source had none, newest first.
 
-They are unverified, since anyone can send one: take the one that came when you made the webhook.
+Anyone can send such a request, so take the secret that came when you created the webhook.
 They are never stored. The node that got one holds it until it stops or the rules change.`,
 		GroupID: groupRules,
 		Example: "  relay handovers notion",

@@ -83,6 +83,7 @@ var starterRules = template.Must(template.New("").Parse(`sources:
 destinations:
   {{.Prefix}}service:
     url: {{.Service}}
+    # secret: ${SERVICE_SIGNING_SECRET}  # the relay signs each delivery; set it if you use a transform
 
 rules:
   - name: {{.Prefix}}everything

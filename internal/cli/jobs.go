@@ -33,8 +33,10 @@ var jobListing = listing[replay.Job]{
 
 func newJobsCommand() *cobra.Command {
 	return callsAPI(&cobra.Command{
-		Use:     "jobs [JOB]",
-		Short:   "List replays, discards and erasures, or follow one",
+		Use:   "jobs [JOB]",
+		Short: "List replays, discards and erasures, or follow one",
+		Long: `A replay, a discard or an erasure runs on the server as a job.
+Without JOB, this lists the jobs. With JOB, it shows that job's progress.`,
 		GroupID: groupAct,
 		Example: "  relay jobs\n  relay jobs job_0657d1c2a4f3b0",
 		Args:    cobra.MaximumNArgs(1),
@@ -55,9 +57,10 @@ func newJobsCommand() *cobra.Command {
 
 func newCancelCommand() *cobra.Command {
 	return callsAPI(&cobra.Command{
-		Use:     "cancel JOB",
-		Short:   "Stop a replay, a discard or an erasure",
-		Long:    "Stops a job, and takes back the deliveries that it queued and that still wait.\nWhat it has sent, discarded or erased stays so.",
+		Use:   "cancel JOB",
+		Short: "Stop a replay, a discard or an erasure",
+		Long: `Stops a job, and takes back any of its deliveries that are still waiting.
+It cannot undo what the job has already sent, discarded or erased.`,
 		GroupID: groupAct,
 		Example: "  relay cancel job_0657d1c2a4f3b0",
 		Args:    cobra.ExactArgs(1),

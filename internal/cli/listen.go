@@ -26,9 +26,11 @@ func newListenCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "listen SOURCE URL",
 		Short: "Copy a source's live events to a service on this machine",
-		Long: "Copy a source's live events to a service on this machine, one at a time, with the provider's headers.\n" +
-			"Deliveries go on as usual. While the relay or the service is away, events wait and none is missed.\n" +
-			"URL may be a port alone.",
+		Long: `Copies a source's events, as they arrive, to a service that you are developing. They go
+one at a time, with the provider's headers. URL may be a port alone.
+
+The real deliveries are not affected. While the relay or your service is down,
+the copies wait, so that none is missed.`,
 		GroupID: groupInspect,
 		Example: "  relay listen stripe http://localhost:3000/webhooks\n  relay listen github 3000 --type push --since 1h",
 		Args:    cobra.ExactArgs(2),

@@ -87,7 +87,7 @@ func (l listing[Row]) command(short, statuses, example string) *cobra.Command {
 	command.Flags().Lookup("status").Usage += ": " + statuses
 	var query history.Query
 	command.Flags().IntVar(&query.Limit, "limit", history.DefaultLimit, "most rows to print, or 0 for all")
-	command.Flags().StringVar(&query.Cursor, "cursor", "", "go on below this ID, the last of an earlier list")
+	command.Flags().StringVar(&query.Cursor, "cursor", "", "continue after the row with this ID, such as the last of an earlier list")
 	return callsAPI(command, func(command *cobra.Command, api *client.Client, _ []string) (err error) {
 		if query.Limit < 0 {
 			return misuse("--limit cannot be negative")

@@ -21,8 +21,9 @@ func newOpenCommand() *cobra.Command {
 	return callsAPI(&cobra.Command{
 		Use:     "open",
 		GroupID: groupInspect,
-		Short:   "Open the dashboard, by a link that signs in once",
-		Long:    "Print a link that signs one browser in to the dashboard, once and within ten minutes. On a terminal, open it too.",
+		Short:   "Sign in to the dashboard",
+		Long: `Prints a link that signs you in to the dashboard, and on a terminal opens it too.
+The link works once, and for ten minutes.`,
 		Example: "  relay open\n  relay open --admin https://relay.internal --json",
 		Args:    cobra.NoArgs,
 	}, runOpen)

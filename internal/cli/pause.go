@@ -15,11 +15,11 @@ import (
 func init() { commands = append(commands, newPauseCommand, newResumeCommand) }
 
 func newPauseCommand() *cobra.Command {
-	return newSwitchCommand("pause", "Paused", "Hold a destination's deliveries, which keep their retries")
+	return newSwitchCommand("pause", "Paused", "Stop sending to a destination; its deliveries wait and keep their retries")
 }
 
 func newResumeCommand() *cobra.Command {
-	return newSwitchCommand("resume", "Resumed", "Let a paused destination's deliveries go again")
+	return newSwitchCommand("resume", "Resumed", "Start sending to a paused destination again")
 }
 
 func newSwitchCommand(verb, done, short string) *cobra.Command {

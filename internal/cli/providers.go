@@ -20,8 +20,10 @@ func init() { commands = append(commands, newProvidersCommand) }
 func newProvidersCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
-		Use:       "providers [NAME]",
-		Short:     "List the provider presets, or print one as a source to copy",
+		Use:   "providers [NAME]",
+		Short: "List the provider presets, or print one as a source to copy",
+		Long: `Without NAME, this lists the providers that the relay has presets for. With NAME, it says
+what to enter on that provider's side, and prints the preset as a source that you can copy.`,
 		GroupID:   groupRules,
 		Example:   "  relay providers\n  relay providers stripe",
 		Args:      cobra.MaximumNArgs(1),

@@ -24,14 +24,18 @@ var pullURL = regexp.MustCompile(`^https?://[^/?#@]+(/[^?#]*)?/pull/[^/?#]+$`)
 func newPullCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "pull URL (--to URL | -- PROGRAM [ARG...])",
-		Short: "Fetch a pull destination's deliveries, for a local service or a program",
-		Long: `Fetches the deliveries of a pull destination, and hands each to a local service or to a program.
-URL is the relay's public address and /pull/NAME. The destination's token is in ` + agent.TokenVariable + `.
+		Short: "Fetch deliveries from a relay, for a local service or a program",
+		Long: `Runs a worker for a destination that has "pull" in the rules. It fetches each delivery and
+hands it to a local service or to a program, so this machine needs no open port.
+
+URL is the relay's public address followed by /pull/NAME. Set RELAY_PULL_TOKEN to the
+destination's token.
 
 A program runs without a shell. It gets the body on its standard input, and the variables
-IDEMPOTENCY_KEY, RELAY_EVENT_ID, RELAY_EVENT_TYPE, RELAY_SOURCE and RELAY_ATTEMPT. Exit 0 is success.
+IDEMPOTENCY_KEY, RELAY_EVENT_ID, RELAY_EVENT_TYPE, RELAY_SOURCE and RELAY_ATTEMPT. If it
+exits with 0, the delivery has succeeded.
 
-It reconnects by itself. Ctrl-C stops it once the deliveries under way have ended.`,
+The worker reconnects by itself. Ctrl-C stops it once the deliveries under way have ended.`,
 		GroupID: groupRun,
 		Example: "  relay pull https://hooks.example.com/pull/worker --to http://localhost:3000/hooks\n  relay pull https://hooks.example.com/pull/deploy -- ./deploy.sh",
 		Args:    cobra.MinimumNArgs(1),

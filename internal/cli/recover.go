@@ -23,16 +23,18 @@ func newRecoverCommand() *cobra.Command {
 	var how service.Recover
 	var detach bool
 	command := &cobra.Command{
-		Use:     "recover SOURCE",
-		Short:   "Get back the webhooks that never arrived",
+		Use:   "recover SOURCE",
+		Short: "Fetch from the provider the webhooks that never arrived",
+		Long: `Asks GitHub, GitLab or Stripe what it has sent, and fetches each event that the relay
+does not have. The source must have the key "recover" in the rules.
+
+The server also does this by itself when it starts, when its database comes back, and
+every five minutes. Use this command to check now, or to reach further back.`,
 		GroupID: groupAct,
-		Long: `Asks GitHub, GitLab or Stripe what it has sent, and gets each event that the relay
-does not have. The source needs recover in the rules. The server also does this by
-itself: at its start, after an outage of its database, and every five minutes.`,
 		Example: "  relay recover github\n  relay recover stripe --since 30d --dry-run",
 		Args:    cobra.ExactArgs(1),
 	}
-	command.Flags().String("since", "", "reach back this far, as 2h, 3d or a time, also to before recover was turned on")
+	command.Flags().String("since", "", "reach back this far (2h, 3d or a time), even to before recover was turned on")
 	command.Flags().BoolVar(&how.DryRun, "dry-run", false, "show what is missing, and fetch nothing")
 	command.Flags().BoolVar(&detach, "detach", false, "leave the work to the server, and do not wait for it")
 	return callsAPI(command, func(command *cobra.Command, api *client.Client, args []string) error {

@@ -61,21 +61,43 @@ var commands []func() *cobra.Command
 // NewRoot returns the whole tree of commands.
 func NewRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "relay",
-		Short:         "Verify, store, reshape and deliver webhooks",
+		Use:   "relay",
+		Short: "Verify, store, reshape and deliver webhooks",
+		Long: `Verify, store, reshape and deliver webhooks.
+
+The relay stands between webhook providers and your services. It keeps each webhook,
+and retries until your service accepts it.
+
+Run 'relay demo' to see it work, or 'relay init' to write your first rules.`,
 		Version:       version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.PersistentFlags().String("config", "", "file of settings, named as the flags are")
+	root.PersistentFlags().String("config", "", "YAML file of settings, whose keys are the names of the flags")
 	root.AddGroup(
 		&cobra.Group{ID: groupRun, Title: "Run:"},
 		&cobra.Group{ID: groupRules, Title: "Write rules:"},
-		&cobra.Group{ID: groupInspect, Title: "Look:"},
-		&cobra.Group{ID: groupAct, Title: "Act:"},
+		&cobra.Group{ID: groupInspect, Title: "Find out what happened:"},
+		&cobra.Group{ID: groupAct, Title: "Put things right:"},
 	)
 	for _, command := range commands {
 		root.AddCommand(command())
 	}
+	showUsageOnWrongCount(root)
 	return root
+}
+
+// showUsageOnWrongCount adds what the arguments are to cobra's error, which only counts them.
+func showUsageOnWrongCount(parent *cobra.Command) {
+	for _, command := range parent.Commands() {
+		if validate := command.Args; validate != nil {
+			command.Args = func(command *cobra.Command, args []string) error {
+				if err := validate(command, args); err != nil {
+					return fmt.Errorf("%w\nUsage: %s", err, command.UseLine())
+				}
+				return nil
+			}
+		}
+		showUsageOnWrongCount(command)
+	}
 }

@@ -38,17 +38,19 @@ type sendFlags struct {
 func newSendCommand() *cobra.Command {
 	var flags sendFlags
 	command := &cobra.Command{
-		Use:     "send SOURCE [FILE]",
-		Short:   "Sign and post a payload as the source's provider would",
+		Use:   "send SOURCE [FILE]",
+		Short: "Sign and post a payload as the source's provider would",
+		Long: `Signs the payload in FILE with the source's secret, posts it to the relay, and prints the
+answer. FILE may be - for standard input. Without FILE, the preset's sample is sent.
+
+The request goes to --public-url if that is set, and otherwise to --listen. If you also
+give the flag --listen, it goes there, but is signed as if for --public-url.
+
+--id and --type are written where the source looks for them, in a header or in the body.
+If the provider puts its event ID in a header, each send gets a new one unless you give --id.
+
+If the source's secret is a public key, make a key pair of your own, and give --private-key.`,
 		GroupID: groupRules,
-		Long: `Signs FILE (- for standard input) with the source's secret, posts it to the relay, and
-prints the answer. Without FILE it takes the sample of the source's preset. It goes to
---public-url, or else to --listen. With both, it goes to --listen and is signed for --public-url.
-
---id and --type are written where the source reads them, in a header or in the body.
-An ID that the provider keeps in a header is new each time, unless --id gives it.
-
-Where the source's secret is a public key, make a pair of your own, and give --private-key.`,
 		Example: `  relay send stripe
   relay send stripe invoice.json
   relay send github issue.json --type issues.opened --dry-run`,
@@ -78,7 +80,7 @@ func (f sendFlags) run(command *cobra.Command, name string, file []string) error
 	}
 	source := set.Sources[name]
 	if name == rules.AlertSource {
-		return misuse("the source %q is the relay's own news, and has no URL", name)
+		return misuse("the source %q carries the relay's own alerts, and has no URL", name)
 	} else if source == nil {
 		return misuse("%s has no source %q%s", s.Rules, name, spelling.Suggest(name, maps.Keys(set.Sources)))
 	}

@@ -75,7 +75,7 @@ func (f sendFlags) post(command *cobra.Command, s settings, source *rules.Source
 		_, err = fmt.Fprintln(command.OutOrStdout(), strings.TrimSpace(fmt.Sprint(answer.StatusCode, " ", terminal.Block(text))))
 	}
 	if err == nil && answer.StatusCode/100 != 2 {
-		return fmt.Errorf("the answer was %d; `relay requests --status rejected` gives the reasons for refusals", answer.StatusCode)
+		return fmt.Errorf("the answer was %d; to see why, run: relay requests --status rejected", answer.StatusCode)
 	}
 	return err
 }

@@ -25,15 +25,18 @@ func init() { commands = append(commands, newShowCommand) }
 
 func newShowCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "show ID",
-		Short:   "Tell what happened to a request, an event or a delivery",
-		Long:    "Tell what happened to a request, an event or a delivery.\nID is the relay's, an Idempotency-Key, or the provider's own ID for the event.",
+		Use:   "show ID",
+		Short: "Show what happened to a request, an event or a delivery",
+		Long: `Shows what happened to a webhook: its request, why each rule did or did not match,
+what was sent, and each attempt with its answer.
+
+ID may be the provider's event ID, an Idempotency-Key, or the relay's own req_... or ev_... ID.`,
 		GroupID: groupInspect,
 		Example: "  relay show evt_1\n  relay show evt_1 --body\n  relay show req_0657d1c2a4f3b0 --raw > payload.json",
 		Args:    cobra.ExactArgs(1),
 	}
 	body := command.Flags().Bool("body", false, "print only the body, or for a delivery the body that it sends")
-	raw := command.Flags().Bool("raw", false, "as --body, with control codes left in: for a file or a pipe")
+	raw := command.Flags().Bool("raw", false, "like --body, but without escaping control characters, for a file or a pipe")
 	return callsAPI(command, func(command *cobra.Command, api *client.Client, args []string) error {
 		query := url.Values{"id": {args[0]}}
 		if *body || *raw {

@@ -23,10 +23,12 @@ var errEnough = errors.New("enough")
 func newTailCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "tail [events|requests|deliveries]",
-		Short: "Follow a list as it grows",
-		Long: "Follow a list as it grows, from now or from --since. A delivery is printed again whenever it changes,\n" +
-			"until it ends. To follow a replay of ended ones, use 'relay jobs'.\n" +
-			"The list is events, unless --status names the status of a request or a delivery.",
+		Short: "Print events, requests or deliveries as they are stored",
+		Long: `Prints rows as they are stored, starting now or at --since. Unless you name a list, it prints
+events, or else the requests or deliveries that your --status belongs to.
+
+A delivery is printed again each time that it changes, until it has ended.
+To follow a replay of deliveries that had ended, use 'relay jobs'.`,
 		GroupID:   groupInspect,
 		Example:   "  relay tail --source stripe\n  relay tail requests --since 5m\n  relay tail --status failed --json",
 		ValidArgs: []string{"events", "requests", "deliveries"},

@@ -3,7 +3,9 @@ package rules
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -58,7 +60,9 @@ func read(path string, files inputs) reading {
 }
 
 func (r reading) load(opts Options, files inputs) (*Set, error) {
-	if r.err != nil {
+	if errors.Is(r.err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("read the rules: %w; 'relay init' writes a first file, and --rules names another", r.err)
+	} else if r.err != nil {
 		return nil, fmt.Errorf("read the rules: %w", r.err)
 	}
 	if !r.isFolder {
