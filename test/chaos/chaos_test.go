@@ -1,5 +1,5 @@
 // Package chaos drives the built binary under load, through faults drawn from
-// a seed, and checks that no acknowledged event is lost. docs/reference/guarantees.md has the method.
+// a seed, and checks that no acknowledged event is lost. docs/reference/fault-suite.md has the method.
 package chaos
 
 import (

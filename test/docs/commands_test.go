@@ -13,14 +13,14 @@ import (
 
 var (
 	// commandLine finds the arguments of relay, also behind a variable, sudo or a container's exec.
-	commandLine = regexp.MustCompile(`(?m)^(?:\w+=\S+ |sudo |(?:docker|kubectl) .*exec \S+ (?:-- )?)?relay (.*)`)
+	commandLine = regexp.MustCompile(`(?m)^(?:\w+=\S+ |sudo |.*\| |(?:docker|kubectl) .*exec \S+ (?:-- )?)?relay (.*)`)
 	shellWord   = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\$\([^)]*\)|\S)+`)
 )
 
 // arguments splits a line as a shell would, up to a comment, a redirection or a pipe.
 func arguments(line string) (args []string) {
 	for _, word := range shellWord.FindAllString(line, -1) {
-		if strings.ContainsAny(word[:1], `#>|&\`) {
+		if strings.ContainsAny(word[:1], `#>|&\`) || strings.HasPrefix(word, "2>") {
 			break
 		}
 		args = append(args, strings.Trim(word, `'"`))

@@ -26,15 +26,15 @@ rules:
   - {name: paid-invoices, source: stripe, to: billing, retries: 1, transform: '{cents: .amount}'}
 `
 
-// runbook is one section of docs/guides/runbook.md, whose commands a test must all run, in order.
+// runbook is one section of a guide, whose commands a test must all run, in order.
 type runbook struct {
 	replaying
 	text     string
 	commands []string
 }
 
-func (r replaying) runbook(heading string) *runbook {
-	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "guides", "runbook.md"))
+func (r replaying) runbook(guide, heading string) *runbook {
+	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "guides", guide))
 	require.NoError(r.t, err)
 	_, text, found := strings.Cut(string(page), "## "+heading+"\n")
 	require.True(r.t, found, heading)
@@ -73,7 +73,7 @@ const rightSecret = "whsec_the_right_one"
 
 func TestRunbookServiceWasDown(t *testing.T) {
 	eachReplaying(t, runbookRules, func(t *testing.T, r replaying) {
-		book := r.runbook("The service was down all weekend")
+		book := r.runbook("runbook.md", "The service was down all weekend")
 		r.a.AnswerWith(http.StatusGone)
 		r.invoice(rightSecret, 1)
 		r.AwaitDeliveries("failed", 1)
@@ -94,7 +94,7 @@ func TestRunbookServiceWasDown(t *testing.T) {
 
 func TestRunbookTransformWasWrong(t *testing.T) {
 	eachReplaying(t, runbookRules, func(t *testing.T, r replaying) {
-		book := r.runbook("A transform was wrong for two days")
+		book := r.runbook("runbook.md", "A transform was wrong for two days")
 		r.invoice(rightSecret, 1)
 		r.AwaitDeliveries("delivered", 1)
 		r.a.AnswerWith(http.StatusGone)
@@ -126,7 +126,7 @@ func TestRunbookTransformWasWrong(t *testing.T) {
 
 func TestRunbookSecretWasWrong(t *testing.T) {
 	eachReplaying(t, strings.Replace(runbookRules, rightSecret, "whsec_a_wrong_one", 1), func(t *testing.T, r replaying) {
-		book := r.runbook("The secret was wrong for an hour")
+		book := r.runbook("runbook.md", "The secret was wrong for an hour")
 		for _, number := range []int{1, 1, 2} {
 			require.Equal(t, http.StatusUnauthorized, r.invoice(rightSecret, number).Code)
 		}
@@ -146,7 +146,7 @@ func TestRunbookSecretWasWrong(t *testing.T) {
 
 func TestRunbookNewProvider(t *testing.T) {
 	eachReplaying(t, runbookRules, func(t *testing.T, r replaying) {
-		book := r.runbook("A new provider must be explored")
+		book := r.runbook("custom-sender.md", "Record, then describe")
 		path := regexp.MustCompile(`/h/(\w+)`).FindStringSubmatch(book.next())
 		const first = `{"id":"o1","kind":"order.paid"}`
 		r.Post(path[0], nil, []byte(first))
