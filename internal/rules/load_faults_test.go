@@ -3,6 +3,7 @@ package rules_test
 import (
 	"errors"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -151,7 +152,7 @@ func TestEachFaultIsReportedOnce(t *testing.T) {
 
 var warnings = map[string]string{
 	withSource("provider: hubspot, secret: s, split: false"):                                   `2:3: the provider signs the URL that it posts to; set --public-url`,
-	withSource("provider: adyen, secret: abcd"):                                                `cannot survive the rule r: each item of a split`,
+	withSource("provider: adyen, secret: abcd"):                                                `rule r cannot pass on the provider's signature or token: each item of a split`,
 	withSource("provider: linear, secret: s"):                                                  `the signed timestamp is inside the body`,
 	withSource("provider: discord, secret: " + strings.Repeat("a", 64)):                        `only the provider can sign`,
 	withSource("provider: strapi, secret: s"):                                                  `is never forwarded`,
@@ -199,7 +200,16 @@ rules:
   - {name: orders, source: shop, to: "http://a"}`
 	set := mustParse(t, text)
 	require.Len(t, set.Warnings, 1)
-	assert.Contains(t, set.Warnings[0].String(), "3:3: the provider's signature or token cannot survive the rule paid: a transformed body")
+	assert.Contains(t, set.Warnings[0].String(), "3:3: the rule paid cannot pass on the provider's signature or token: a transformed body")
+}
+
+func TestEveryAlertInTheManualCanBeNamed(t *testing.T) {
+	t.Parallel()
+	named := regexp.MustCompile("`((?:delivery|destination|source|rules)\\.\\w+)`").FindAllSubmatch(readFile(t, "../../docs/reference/health.md"), -1)
+	require.NotEmpty(t, named)
+	for _, alert := range named {
+		assert.Empty(t, mustParse(t, withRule("events: "+string(alert[1]))).Warnings)
+	}
 }
 
 func TestAnAssignmentInAConditionIsWarnedOf(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 // alertTypes are the types of the events of [AlertSource].
 var alertTypes = []string{
-	webhook.AlertDeliveryFailed, webhook.AlertDestinationFailing, webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertDestinationRecovered,
+	webhook.AlertDeliveryFailed, webhook.AlertDestinationFailing, webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertDestinationRecovered,
 	webhook.AlertSourceSilent, webhook.AlertSourceRejecting, webhook.AlertRecoveryFailing, webhook.AlertRecoveryGap, webhook.AlertRulesInvalid,
 	webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertCertificateFailing,
 }
@@ -107,7 +107,7 @@ func (l *loader) warnOfSignatures(set *Set) {
 			reason := lostSignature(source, rule)
 			if reason != "" && slices.ContainsFunc(exposed, func(to string) bool { return !carriesToken(set.Destinations[to], source) }) {
 				warned[name] = true
-				l.sources[name].warnf("the provider's signature or token cannot survive the rule %s: %s (or give the destination a secret, and check the relay's signature)", rule.Name, reason)
+				l.sources[name].warnf("the rule %s cannot pass on the provider's signature or token: %s. To have the relay sign its deliveries instead, give the destination a secret", rule.Name, reason)
 			}
 		}
 	}
