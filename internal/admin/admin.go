@@ -1,5 +1,5 @@
 // Package admin serves the API that the commands call. Each route reads its
-// request and calls one operation of package service.
+// request and calls one operation of package service. It names the permission that it needs, and is refused without one.
 //
 // A file adds routes from its init function, with [handle], [handleBody] or
 // [handleDownload]. openapi.json is made from those routes: after changing
@@ -12,11 +12,14 @@ import (
 	"net/http"
 	"strings"
 
+	"relay/internal/auth"
 	"relay/internal/service"
 )
 
 // Prefix is where the API is served on the admin address.
 const Prefix = "/api/v1"
+
+const challenge = `Bearer realm="relay"`
 
 type api struct {
 	service *service.Service
@@ -41,7 +44,7 @@ func New(operations *service.Service, logger *slog.Logger) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		ctx, done, err := operations.Authenticate(r.Context(), BearerOf(r), r.RemoteAddr)
+		ctx, done, err := operations.Authenticate(r.Context(), bearerOf(r), r.RemoteAddr)
 		if err != nil {
 			a.refuseStranger(w, r, err)
 			return
@@ -51,8 +54,8 @@ func New(operations *service.Service, logger *slog.Logger) http.Handler {
 	})
 }
 
-// BearerOf returns the credentials in a request's Authorization header.
-func BearerOf(r *http.Request) service.Credentials {
+// bearerOf returns the credentials in a request's Authorization header.
+func bearerOf(r *http.Request) service.Credentials {
 	if scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return service.Credentials{Token: given}
 	}
@@ -62,7 +65,10 @@ func BearerOf(r *http.Request) service.Credentials {
 // refuseStranger keeps any other cause from the caller, since it may name the database.
 func (a *api) refuseStranger(w http.ResponseWriter, r *http.Request, err error) {
 	if errors.Is(err, service.ErrCredentials) {
-		w.Header().Set("WWW-Authenticate", `Bearer realm="relay"`)
+		if bearerOf(r).Token == "" {
+			a.service.RecordRefusal(r.Context(), auth.Actor{Address: r.RemoteAddr}, "credentials", "there were none")
+		}
+		w.Header().Set("WWW-Authenticate", challenge)
 		a.writeError(w, r, refuse(http.StatusUnauthorized, "send the admin token, or a key that is still valid, as Authorization: Bearer TOKEN"))
 		return
 	}

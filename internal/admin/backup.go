@@ -2,6 +2,8 @@ package admin
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"net/http"
 	"strconv"
 	"time"
@@ -24,7 +26,7 @@ func (a *api) backup(w http.ResponseWriter, r *http.Request) error {
 	defer snapshot.Close()
 	// The length is how the caller tells a whole file from one that broke off.
 	w.Header().Set("Content-Length", strconv.FormatInt(snapshot.Size, 10))
-	out := bufio.NewWriterSize(impatientWriter{w}, 256<<10)
+	out := bufio.NewWriterSize(impatientWriter{w, r.Context()}, 256<<10)
 	if _, err = snapshot.WriteTo(out); err == nil {
 		err = out.Flush()
 	}
@@ -34,10 +36,14 @@ func (a *api) backup(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-type impatientWriter struct{ http.ResponseWriter }
+// impatientWriter also stops once the caller's key is revoked, which ends ctx.
+type impatientWriter struct {
+	http.ResponseWriter
+	ctx context.Context
+}
 
 func (w impatientWriter) Write(data []byte) (int, error) {
-	if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(backupPatience)); err != nil {
+	if err := cmp.Or(context.Cause(w.ctx), http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(backupPatience))); err != nil {
 		return 0, err
 	}
 	return w.ResponseWriter.Write(data)

@@ -50,10 +50,11 @@ func handleList[Row any](path, summary string, list func(*service.Service, conte
 
 func listParams() []param {
 	params := []param{
-		{"limit", fmt.Sprintf("most rows in the page: 1 to %d, and %d by default", history.MaxLimit, history.DefaultLimit)},
+		limitParam(),
 		{"cursor", "the next of the page before, a row's ID, or " + history.CursorNow},
 		{"order", "newest (the default) or oldest"},
 		{"previews", "true adds the start of each payload to requests and events, and to requests their path and event_id"},
+		{"unredacted", "true makes where see the redacted values, which the answer still hides; it takes the role admin"},
 	}
 	for _, field := range history.FilterFields {
 		params = append(params, param{field.Name, field.Help})
@@ -61,11 +62,23 @@ func listParams() []param {
 	return params
 }
 
-func readQuery(r *http.Request) (query history.Query, err error) {
+func limitParam() param {
+	return param{"limit", fmt.Sprintf("most rows in the page: 1 to %d, and %d by default", history.MaxLimit, history.DefaultLimit)}
+}
+
+// readLimit returns 0 if none is given.
+func readLimit(r *http.Request) (limit int, err error) {
 	if text := r.FormValue("limit"); text != "" {
-		if query.Limit, err = strconv.Atoi(text); err != nil || query.Limit < 1 || query.Limit > history.MaxLimit {
-			return query, refuse(http.StatusBadRequest, "limit must be a number from 1 to %d", history.MaxLimit)
+		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > history.MaxLimit {
+			return 0, refuse(http.StatusBadRequest, "limit must be a number from 1 to %d", history.MaxLimit)
 		}
+	}
+	return limit, nil
+}
+
+func readQuery(r *http.Request) (query history.Query, err error) {
+	if query.Limit, err = readLimit(r); err != nil {
+		return query, err
 	}
 	order := r.FormValue("order")
 	if query.Oldest = order == "oldest"; !query.Oldest && order != "" && order != "newest" {
@@ -73,6 +86,11 @@ func readQuery(r *http.Request) (query history.Query, err error) {
 	}
 	query.Cursor, query.Previews = r.FormValue("cursor"), r.FormValue("previews") == "true"
 	query.Filter, err = history.ParseFilter(r.FormValue, time.Now().UTC())
+	// A misspelt value must not make a search find nothing in silence.
+	unredacted := r.FormValue("unredacted")
+	if query.Unredacted = unredacted == "true"; !query.Unredacted && unredacted != "" && unredacted != "false" {
+		return query, refuse(http.StatusBadRequest, "unredacted must be true or false")
+	}
 	return query, err
 }
 

@@ -46,7 +46,7 @@ func describeRoutes(t *testing.T) string {
 	}
 	for _, route := range routes {
 		method, at, _ := strings.Cut(route.pattern, " ")
-		operation := object{"summary": route.summary, "parameters": describeParameters(route), "responses": object{
+		operation := object{"summary": route.summary, "description": describePermission(route), "parameters": describeParameters(route), "responses": object{
 			"200":     object{"description": "Success.", "content": content(route.media, route.out)},
 			"default": object{"description": "A refusal or a failure.", "content": content("application/json", reflect.TypeFor[Error]())},
 		}}
@@ -71,6 +71,14 @@ func describeRoutes(t *testing.T) string {
 	}, "", "  ")
 	require.NoError(t, err)
 	return strings.ReplaceAll(string(text), "#/$defs/", "#/components/schemas/") + "\n"
+}
+
+func describePermission(route route) string {
+	text := "Takes the role " + string(route.needs.Role)
+	if route.needs.AllSources {
+		text += ", without a limit to some sources"
+	}
+	return text + "."
 }
 
 func describeParameters(route route) []object {

@@ -1,7 +1,13 @@
 // Package audit has the entries of the audit trail, which says who did what. It imports no other package of the relay.
 package audit
 
-import "time"
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
 
 // Action names what an entry records.
 type Action string
@@ -71,4 +77,14 @@ type Filter struct {
 	Action        Action
 	// Until is left out.
 	Since, Until time.Time
+}
+
+// Remarks puts an entry's detail, counts and job into one line.
+func (e Entry) Remarks() string {
+	var counts []string
+	for _, name := range slices.Sorted(maps.Keys(e.Counts)) {
+		counts = append(counts, fmt.Sprintf("%s: %d", strings.ReplaceAll(name, "_", " "), e.Counts[name]))
+	}
+	parts := []string{strings.Join(counts, ", "), e.Detail, e.Job}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

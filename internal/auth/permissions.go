@@ -11,8 +11,9 @@ type Permission struct {
 
 // The permissions.
 var (
-	Read        = Permission{To: "read", Role: Viewer}
-	ReadMetrics = Permission{To: "read the metrics", Role: Viewer, AllSources: true}
+	Read              = Permission{To: "read", Role: Viewer}
+	ReadMetrics       = Permission{To: "read the metrics", Role: Viewer, AllSources: true}
+	ReachOtherSources = Permission{To: "reach other sources", Role: Viewer, AllSources: true}
 
 	Replay  = Permission{To: "replay or discard", Role: Operator}
 	Pause   = Permission{To: "pause or resume", Role: Operator}

@@ -38,8 +38,8 @@ func acts(action *replay.Action, command *cobra.Command) *cobra.Command {
 		if err := action.Check(); err != nil {
 			return usageError{err}
 		}
-		if action.Verb == replay.Erase && action.Filter.ReadsPayloads() {
-			command.PrintErrln("Note: --where and --text cannot match a redacted value.")
+		if action.Verb == replay.Erase && action.Filter.ReadsPayloads() && !action.Filter.Unredacted {
+			command.PrintErrln("Note: --where and --text cannot match a redacted value. With --unredacted, --where can.")
 		}
 		if err := checkNames(command, api, action.Filter); err != nil {
 			return err

@@ -49,19 +49,19 @@ of the URL. The source then takes the URL over, so nothing changes at the provid
 			return err
 		}
 		command.PrintErrf("\nExpires: %s\nSee its hits: relay requests --source %s\nKeep the URL: give a source in the rules the token %s\n",
-			expiry(made), made.Name, made.Token)
+			expiry(made.ExpiresAt), made.Name, made.Token)
 		return nil
 	})
 }
 
-func expiry(c service.Catch) string {
+func expiry(at *time.Time) string {
 	switch {
-	case c.ExpiresAt == nil:
+	case at == nil:
 		return "never"
-	case c.ExpiresAt.Before(time.Now()):
+	case at.Before(time.Now()):
 		return "expired"
 	}
-	return terminal.Time(*c.ExpiresAt)
+	return terminal.Time(*at)
 }
 
 func newCatchListCommand() *cobra.Command {
@@ -81,7 +81,7 @@ func newCatchListCommand() *cobra.Command {
 		table := terminal.NewTable(command.OutOrStdout(), "NAME", "CAPTURES", "RATE", "EXPIRES", "URL")
 		for _, c := range all.Items {
 			if !wantsJSON(command) {
-				table.Row(c.Name, strconv.FormatInt(c.Captures, 10), c.Rate, expiry(c), c.URL)
+				table.Row(c.Name, strconv.FormatInt(c.Captures, 10), c.Rate, expiry(c.ExpiresAt), c.URL)
 			} else if err := terminal.JSON(command.OutOrStdout(), c); err != nil {
 				return err
 			}

@@ -61,22 +61,34 @@ func addFilterFlags(command *cobra.Command, only ...string) {
 			command.Flags().String(field.Name, "", field.Help)
 		}
 	}
+	if len(only) == 0 {
+		command.Flags().Bool("unredacted", false, "let --where match redacted values, which stay hidden; takes the role admin")
+	}
 }
 
-// readFilter refuses a flag that was given empty, as by an unset shell
-// variable, since it would pick everything.
-func readFilter(command *cobra.Command) (history.Filter, error) {
+// readFields returns the value of each of those flags that the command has. It refuses
+// one that was given empty, as by an unset shell variable, since it would pick everything.
+func readFields(command *cobra.Command, fields []history.FilterField) (func(name string) string, error) {
 	given := map[string]string{}
-	for _, field := range history.FilterFields {
+	for _, field := range fields {
 		if flag := command.Flags().Lookup(field.Name); flag != nil && flag.Changed {
 			if given[field.Name] = flag.Value.String(); strings.TrimSpace(given[field.Name]) == "" {
-				return history.Filter{}, misuse("--%s is empty", field.Name)
+				return nil, misuse("--%s is empty", field.Name)
 			}
 		}
 	}
-	filter, err := history.ParseFilter(func(name string) string { return given[name] }, time.Now())
+	return func(name string) string { return given[name] }, nil
+}
+
+func readFilter(command *cobra.Command) (history.Filter, error) {
+	given, err := readFields(command, history.FilterFields)
+	if err != nil {
+		return history.Filter{}, err
+	}
+	filter, err := history.ParseFilter(given, time.Now())
 	if err != nil {
 		return history.Filter{}, usageError{err}
 	}
+	filter.Unredacted, _ = command.Flags().GetBool("unredacted") // false where there is no such flag
 	return filter, nil
 }

@@ -25,9 +25,9 @@ import (
 func init() { commands = append(commands, newJobsCommand, newCancelCommand) }
 
 var jobListing = listing[replay.Job]{
-	"jobs", []string{"ID", "STARTED", "STATE", "ENDED", "ACTION"},
+	"jobs", []string{"ID", "STARTED", "STATE", "ENDED", "BY", "ACTION"},
 	func(job replay.Job) []string {
-		return []string{job.ID, terminal.Time(job.StartedAt), string(job.State), fmt.Sprintf("%d/%d", job.Ended.Total(), job.Queued), job.Summary}
+		return []string{job.ID, terminal.Time(job.StartedAt), string(job.State), fmt.Sprintf("%d/%d", job.Ended.Total(), job.Queued), job.StartedBy, job.Summary}
 	},
 }
 

@@ -159,7 +159,11 @@ func outlineDelivery(page *terminal.Outline, delivery history.DeliveryStory) {
 	steps := delivery.Steps
 	outlineSteps := func(before time.Time) {
 		for ; len(steps) > 0 && (before.IsZero() || !steps[0].At.After(before)); steps = steps[1:] {
-			page.Line(2, "%s  %s", steps[0].Text, terminal.Time(steps[0].At))
+			line := steps[0].Text + "  " + terminal.Time(steps[0].At)
+			if steps[0].Actor != "" {
+				line += "  by " + steps[0].Actor
+			}
+			page.Line(2, "%s", line)
 		}
 	}
 	for _, attempt := range delivery.History {

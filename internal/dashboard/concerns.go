@@ -1,10 +1,12 @@
 package dashboard
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
 
+	"relay/internal/auth"
 	"relay/internal/health"
 	"relay/internal/recovery"
 )
@@ -28,13 +30,16 @@ type concern struct {
 	Destination *health.Destination
 }
 
-type action struct{ Label, URL string }
+type action struct {
+	Label, URL string
+	needs      auth.Permission
+}
 
 // present adds nothing to the verdict. It only leaves out the concerns that are not wanted.
-func present(status health.Status, wanted func(concern) bool) concerns {
+func present(ctx context.Context, status health.Status, wanted func(concern) bool) concerns {
 	var all []concern
 	for _, given := range status.Concerns {
-		if c := withActions(given, status); wanted(c) {
+		if c := withActions(given, status, auth.ActorOf(ctx)); wanted(c) {
 			all = append(all, c)
 		}
 	}
@@ -45,17 +50,21 @@ func present(status health.Status, wanted func(concern) bool) concerns {
 // recoverHint is the end of a recovery's next step, for which there is a button.
 var recoverHint = regexp.MustCompile(`(, then|\. This then clears it): relay recover \S+$`)
 
-func withActions(given health.Concern, status health.Status) concern {
+func withActions(given health.Concern, status health.Status, actor auth.Actor) concern {
 	c := concern{Concern: given, Advice: given.Next}
 	if c.Detail != "" && !strings.HasSuffix(c.Detail, ".") {
 		c.Detail += "." // the advice follows it
 	}
-	to := func(label, url string) action { return action{label, link(url, "destination", c.Name)} }
-	from := func(label, url string) action { return action{label, link(url, "source", c.Name)} }
-	waiting := to("See what waits", "/deliveries?status=pending")
+	to := func(needs auth.Permission, label, url string) action {
+		return action{label, link(url, "destination", c.Name), needs}
+	}
+	from := func(needs auth.Permission, label, url string) action {
+		return action{label, link(url, "source", c.Name), needs}
+	}
+	waiting := to(auth.Read, "See what waits", "/deliveries?status=pending")
 	switch c.Kind {
 	case health.KindMissing:
-		c.Page, c.Links = destinationPath(c.Name), []action{waiting, to("Discard…", "/preview?verb=discard&status=pending")}
+		c.Page, c.Links = destinationPath(c.Name), []action{waiting, to(auth.Replay, "Discard…", "/preview?verb=discard&status=pending")}
 	case health.KindPaused, health.KindDown, health.KindFailing, health.KindDegraded, health.KindBacklog:
 		c.Page, c.Links = destinationPath(c.Name), []action{}
 		if c.Count > 0 {
@@ -65,13 +74,14 @@ func withActions(given health.Concern, status health.Status) concern {
 			c.Destination = &destination
 		}
 	case health.KindFailed:
-		c.Page, c.Links = destinationPath(c.Name), []action{{"See why", "/failures"}, to("Replay…", "/preview?verb=replay&status=failed")}
+		c.Page, c.Links = destinationPath(c.Name), []action{{"See why", "/failures", auth.Read}, to(auth.Replay, "Replay…", "/preview?verb=replay&status=failed")}
 	case health.KindRejected:
 		c.Page, c.Links = sourcePath(c.Name), []action{
-			from("See them", "/requests?status=rejected"), from("Verify again…", "/preview?verb=replay&status=rejected"), from("Erase…", "/preview?verb=erase&status=rejected"),
+			from(auth.Read, "See them", "/requests?status=rejected"), from(auth.Replay, "Verify again…", "/preview?verb=replay&status=rejected"),
+			from(auth.Erase, "Erase…", "/preview?verb=erase&status=rejected"),
 		}
 	case health.KindRulesDiffer, health.KindSlowNode:
-		c.Links = []action{{"See the nodes", "/status#nodes"}}
+		c.Links = []action{{"See the nodes", "/status#nodes", auth.ReachOtherSources}}
 	case recovery.KindFailing, recovery.KindGap:
 		c.Page, c.Recoverable = sourcePath(c.Name), true
 		c.Advice = strings.TrimSpace(recoverHint.ReplaceAllString(c.Next, "."))
@@ -85,5 +95,6 @@ func withActions(given health.Concern, status health.Status) concern {
 	if c.Links != nil {
 		c.Advice = withoutCommandSentences(c.Next)
 	}
+	c.Links = slices.DeleteFunc(c.Links, func(a action) bool { return !actor.May(a.needs) })
 	return c
 }

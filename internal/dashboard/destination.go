@@ -33,7 +33,7 @@ func (d *dashboard) destination(r *http.Request) (view, error) {
 	}
 	set := d.service.Rules(ctx)
 	page := destinationPage{
-		Declared: set.Destinations[name], Concerns: present(status, func(c concern) bool { return c.Page == destinationPath(name) }),
+		Declared: set.Destinations[name], Concerns: present(ctx, status, func(c concern) bool { return c.Page == destinationPath(name) }),
 		Period: r.FormValue("period"), Charts: charts(traffic, chartDelivered, chartFailed, chartLatency),
 		Rules: rulesWhere(set, func(rule *rules.Rule) []string { return rule.To }, name),
 	}
@@ -43,6 +43,9 @@ func (d *dashboard) destination(r *http.Request) (view, error) {
 	}
 	if page.Destination, err = status.Destination(name); err != nil {
 		return view{}, history.NotFound("%w", err)
+	}
+	if page.Shared {
+		page.Charts = nil
 	}
 	page.Answers, err = d.service.Answers(ctx, name)
 	return view{Template: "destination", Section: "Status", Title: name, Live: true, Data: page, Status: &status}, err

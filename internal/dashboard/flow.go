@@ -27,6 +27,8 @@ type flow struct {
 type node struct {
 	Name, URL, Detail string
 	Count             int64
+	// Shared says that there is no count, since sources outside the reader's limit use it too.
+	Shared bool
 	// State is a destination's, and Route a rule's ends in words, for screens too narrow for wires.
 	State, Route string
 }
@@ -55,6 +57,7 @@ func drawFlow(set *rules.Set, status health.Status, traffic history.Traffic) flo
 		destinations = include(destinations, rule.To...)
 		f.Rules = append(f.Rules, node{
 			Name: rule.Name, URL: link("/deliveries", "rule", rule.Name), Count: countsOf(traffic.Rules, rule.Name).Matched,
+			Shared: slices.Contains(traffic.SharedRules, rule.Name),
 			Detail: cmp.Or(strings.Join(rule.Events, ", "), "every event"),
 			Route:  strings.Join(rule.Sources, ", ") + " → " + strings.Join(rule.To, ", "),
 		})
@@ -140,7 +143,7 @@ func destinationNode(name string, to health.Destination, counts *history.Counts)
 		details = append(details, "median "+under(counts.Latency, 0.5))
 	}
 	return node{
-		Name: name, URL: destinationPath(name), Count: counts.Delivered, State: string(to.State),
+		Name: name, URL: destinationPath(name), Count: counts.Delivered, State: string(to.State), Shared: to.Shared,
 		Detail: cmp.Or(strings.Join(details, " · "), "nothing waiting"),
 	}
 }

@@ -31,16 +31,13 @@ var functions = template.FuncMap{
 	"stamp":       func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
 	"join":        strings.Join,
 	"isJSON":      func(text string) bool { return json.Valid([]byte(text)) },
-	"menu": func() []string {
-		return []string{"Failures", "Events", "Deliveries", "Requests", "Catches", "Playground", "Status"}
-	},
-	"span":     span,
-	"took":     took,
-	"jobTitle": jobTitle,
-	"periods":  func() []history.Period { return history.Periods },
-	"lower":    strings.ToLower,
-	"plain":    withoutCommand,
-	"retry":    regexp.MustCompile(`\(retry \d+ of \d+\)$`).FindString,
+	"span":        span,
+	"took":        took,
+	"jobTitle":    jobTitle,
+	"periods":     func() []history.Period { return history.Periods },
+	"lower":       strings.ToLower,
+	"plain":       withoutCommand,
+	"retry":       regexp.MustCompile(`\(retry \d+ of \d+\)$`).FindString,
 	// A job's summary is spelled as a command.
 	"summary": strings.NewReplacer("replay --rejected", "verify again", " --current-rules", " by today's rules", " --new-key", " under a new key", " --as-new", " as a new event",
 		" --include-delivered", ", delivered ones too", " --reason …", " · one cause", " --", " · ").Replace,

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"net/http"
 
+	"relay/internal/auth"
 	"relay/internal/history"
 	"relay/internal/replay"
+	"relay/internal/service"
 )
 
 // startJob does what a preview showed. If that is no longer what would happen, it leads to a new preview.
@@ -35,11 +37,14 @@ type progress struct {
 	replay.Job
 	// Of is the ID that the job acts on, if there is only one.
 	Of string
+	// MayStop says that the reader has the role to cancel it.
+	MayStop bool
 }
 
 func (d *dashboard) job(r *http.Request) (view, error) {
 	job, err := d.service.Job(r.Context(), r.PathValue("id"))
-	return view{Template: "job", Section: "Failures", Title: "Progress", Live: job.FinishedAt.IsZero(), Data: progress{job, r.FormValue("of")}}, err
+	page := progress{job, r.FormValue("of"), auth.ActorOf(r.Context()).May(service.PermissionTo(job.Verb))}
+	return view{Template: "job", Section: "Failures", Title: "Progress", Live: job.FinishedAt.IsZero(), Data: page}, err
 }
 
 func (d *dashboard) cancelJob(r *http.Request) (string, error) {

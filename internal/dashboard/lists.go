@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"relay/internal/auth"
 	"relay/internal/history"
 	"relay/internal/service"
 	"relay/internal/webhook"
@@ -46,7 +47,7 @@ type choice struct {
 
 func (d *dashboard) requests(r *http.Request) (view, error) {
 	l, err := list(d, r, history.KindRequests, history.RequestStatuses, d.service.Requests, func(row history.Request) string { return row.ID })
-	if source := r.FormValue("source"); err == nil && service.IsCatch(source) {
+	if source := r.FormValue("source"); err == nil && service.IsCatch(source) && auth.ActorOf(r.Context()).May(auth.Catch) {
 		l.Catch, err = d.catchNamed(r, source)
 		l.FormerCatch = l.Catch == nil
 	}

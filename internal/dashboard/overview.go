@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"relay/internal/auth"
 	"relay/internal/health"
 	"relay/internal/history"
 	"relay/internal/service"
@@ -27,7 +28,7 @@ func (d *dashboard) overview(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	page := &overview{Period: r.FormValue("period"), Concerns: present(status, func(concern) bool { return true })}
+	page := &overview{Period: r.FormValue("period"), Concerns: present(ctx, status, func(concern) bool { return true })}
 	v := view{Template: "overview", Section: "Overview", Title: "Overview", Live: true, Data: page, Status: &status}
 	if status.Incomplete {
 		return v, nil
@@ -46,6 +47,9 @@ func (d *dashboard) overview(r *http.Request) (view, error) {
 	}
 	if len(status.Sources) > 0 {
 		page.First = d.addressOf(ctx, status.Sources[0].Name)
+	}
+	if !auth.ActorOf(ctx).May(auth.Catch) {
+		return v, nil
 	}
 	catches, err := d.service.Catches(ctx)
 	page.Catches = catches.Items

@@ -12,6 +12,7 @@ import (
 
 	"relay/internal/history"
 	"relay/internal/replay"
+	"relay/internal/service"
 	"relay/internal/webhook"
 )
 
@@ -59,6 +60,9 @@ func (d *dashboard) readProposal(r *http.Request) (p proposal, err error) {
 		return p, history.Invalid("the verb must be replay or discard, or erase for rejected requests")
 	}
 	a.IncludeDelivered = a.CurrentRules && (r.FormValue("delivered") != "" || a.Filter.Status == string(webhook.Delivered))
+	if _, err := d.service.Authorize(r.Context(), service.PermissionTo(a.Verb), r.Pattern); err != nil {
+		return p, err
+	}
 	if key := r.FormValue("cause"); key != "" {
 		if err := d.pickCause(r.Context(), &p, key); err != nil || p.Gone {
 			return p, err
@@ -116,6 +120,8 @@ func (d *dashboard) preview(r *http.Request) (view, error) {
 		ctx, cancel = context.WithTimeout(ctx, quickPreview)
 		defer cancel()
 	}
+	// A preview stores what it counted, which a link on another site must not bring about.
+	p.Action.DryRun = r.Header.Get("Sec-Fetch-Site") == "cross-site"
 	result, err := d.service.Preview(ctx, p.Action)
 	if ctx.Err() != nil {
 		return v, nil

@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"html/template"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"path"
 	"strings"
-	"sync"
 	"time"
 
+	"relay/internal/auth"
 	"relay/internal/health"
 	"relay/internal/service"
 )
@@ -27,6 +26,8 @@ type view struct {
 	Data any
 	// Status is for the menu. A handler that has read it anyway sets it.
 	Status *health.Status
+	// Actor is who is signed in, if anyone is.
+	Actor auth.Actor
 }
 
 // Failed counts all failed deliveries.
@@ -35,19 +36,6 @@ func (v view) Failed() (failed int64) {
 		failed += destination.Failed
 	}
 	return failed
-}
-
-// Parsing takes as long as all the rest of a command's start, so it waits for the first page.
-var templates = sync.OnceValue(parseTemplates)
-
-func parseTemplates() map[string]*template.Template {
-	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/health.html"))
-	pages := map[string]*template.Template{}
-	names, _ := fs.Glob(files, "templates/*.html") // the pattern is well formed
-	for _, name := range names {
-		pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
-	}
-	return pages
 }
 
 func (d *dashboard) page(handler func(*http.Request) (view, error)) http.HandlerFunc {
@@ -64,6 +52,7 @@ func (d *dashboard) page(handler func(*http.Request) (view, error)) http.Handler
 		}
 		// The browser polls a costly page less often.
 		w.Header().Set("Server-Timing", fmt.Sprint("read;dur=", time.Since(began).Milliseconds()))
+		v.Actor = auth.ActorOf(r.Context())
 		d.render(w, http.StatusOK, v)
 	}
 }
@@ -99,12 +88,16 @@ func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if status == http.StatusInternalServerError && r.Context().Err() == nil {
 		d.logger.Error("a page failed", "route", r.Pattern, "error", err)
 	}
-	d.render(w, status, view{Template: "error", Title: http.StatusText(status), Data: withoutCommand(err.Error()), Status: &health.Status{}})
+	d.render(w, status, view{Template: "error", Title: http.StatusText(status), Data: withoutCommand(err.Error()), Status: &health.Status{}, Actor: auth.ActorOf(r.Context())})
 }
 
 func (d *dashboard) render(w http.ResponseWriter, status int, v view) {
 	var page bytes.Buffer
-	if err := templates()[v.Template].ExecuteTemplate(&page, "layout", v); err != nil {
+	parsed, err := templateFor(v.Template, v.Actor)
+	if err == nil {
+		err = parsed.ExecuteTemplate(&page, "layout", v)
+	}
+	if err != nil {
 		d.logger.Error("a page failed", "template", v.Template, "error", err)
 		http.Error(w, "this page cannot be shown: see the relay's log", http.StatusInternalServerError)
 		return

@@ -29,6 +29,9 @@ func (d *dashboard) routes() []route {
 		{auth.Read, "GET /playground", d.page(d.playground)},
 		{auth.Replay, "GET /preview", d.page(d.preview)},
 		{auth.Read, "GET /jobs/{id}", d.page(d.job)},
+		{auth.ManageKeys, "GET /keys", d.page(d.keys)},
+		{auth.ManageKeys, "POST /keys", d.page(d.createKey)},
+		{auth.ReadAuditTrail, "GET /audit", d.page(d.auditTrail)},
 		{auth.Read, "/", d.page(noSuchPage)},
 
 		{auth.Read, "GET /body", d.text(d.body)},
@@ -43,8 +46,17 @@ func (d *dashboard) routes() []route {
 		{auth.Pause, "POST /destinations/{name}/pause", d.redirect(d.pausing(true))},
 		{auth.Pause, "POST /destinations/{name}/resume", d.redirect(d.pausing(false))},
 		{auth.Recover, "POST /sources/{name}/recover", d.redirect(d.recover)},
+		{auth.ManageKeys, "POST /keys/{name}/revoke", d.redirect(d.revokeKey)},
 		{auth.Read, "POST /sign-out", http.HandlerFunc(d.signOut)},
 	}
+}
+
+// Patterns lists the routes that take a session, as "METHOD /path/{name}".
+func Patterns() (patterns []string) {
+	for _, route := range new(dashboard).routes() {
+		patterns = append(patterns, route.pattern)
+	}
+	return patterns
 }
 
 func (d *dashboard) guarded(route route) http.HandlerFunc {

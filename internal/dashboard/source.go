@@ -81,7 +81,7 @@ func (d *dashboard) source(r *http.Request) (view, error) {
 	latest, err := d.service.Requests(ctx, history.Query{Filter: history.Filter{Source: name}, Limit: latestRequests, Previews: true})
 	page := sourcePage{
 		Source: status.Sources[at], Declared: set.Sources[name], Address: d.addressOf(ctx, name),
-		Concerns: present(status, func(c concern) bool { return c.Page == sourcePath(name) }),
+		Concerns: present(ctx, status, func(c concern) bool { return c.Page == sourcePath(name) }),
 		Period:   r.FormValue("period"), Charts: charts(traffic, chartAccepted, chartDuplicates),
 		Rules: rulesWhere(set, func(rule *rules.Rule) []string { return rule.Sources }, name), Requests: latest.Items,
 	}

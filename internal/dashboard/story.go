@@ -23,6 +23,8 @@ type story struct {
 	Payload content
 	// Folded are the steps between the arrival and Steps.
 	Folded, Steps []step
+	// Resumable has the destinations whose pause the reader may end.
+	Resumable map[string]bool
 }
 
 // A step is a point of a timeline.
@@ -33,6 +35,8 @@ type step struct {
 	// Took is the time of an attempt.
 	Took           string
 	Detail, Answer string
+	// Actor asked for a replay or a discard.
+	Actor string
 	// Duplicate is the ID of a request that carried the event again.
 	Duplicate string
 }
@@ -51,6 +55,12 @@ func (d *dashboard) story(r *http.Request) (view, error) {
 	case len(told.Events) == 1 && told.Request.Status != webhook.Duplicate:
 		event := &told.Events[0]
 		page.Event, payloadID, page.Steps = event, event.ID, timeline(event)
+		page.Resumable = map[string]bool{}
+		for _, delivery := range event.Deliveries {
+			if delivery.WaitingFor == history.WaitPause {
+				page.Resumable[delivery.Destination] = d.service.MayPause(r.Context(), delivery.Destination)
+			}
+		}
 		if folded := len(page.Steps) - maxSteps; folded > 1 {
 			page.Folded, page.Steps = page.Steps[:folded], page.Steps[folded:]
 		}
@@ -80,7 +90,7 @@ func timeline(event *history.EventStory) (steps []step) {
 		for i, taken := range delivery.Steps {
 			steps = append(steps, step{
 				ID: fmt.Sprint(delivery.ID, "-step-", delivery.MoreSteps+i), At: taken.At, Tone: "accent",
-				Title: taken.Text, Detail: "the delivery to " + delivery.Destination + ", by " + delivery.Rule,
+				Title: taken.Text, Detail: "the delivery to " + delivery.Destination + ", by " + delivery.Rule, Actor: taken.Actor,
 			})
 		}
 		if delivery.Attempts == 0 && delivery.Status != webhook.Pending && (delivery.Status != webhook.Discarded || len(delivery.Steps) == 0) {

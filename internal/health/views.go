@@ -63,6 +63,8 @@ type Destination struct {
 	Kind rules.Kind `json:"kind,omitempty" jsonschema:"enum=http,enum=pull,enum=kafka,enum=nats,enum=amqp,enum=sqs,enum=river"`
 	// Address says where deliveries go, without anything that could be a secret.
 	Address string `json:"address"`
+	// Shared says, to a reader who is limited to some sources, that others use it too. The counts are then of the reader's own deliveries.
+	Shared bool `json:"shared,omitempty"`
 	// Pending is the backlog, which includes Running.
 	Pending int64 `json:"pending"`
 	Running int64 `json:"running"`

@@ -17,6 +17,8 @@ import (
 type Match struct {
 	Source                   string
 	Request, Event, Delivery webhook.ID
+	// ID is the relay's own for the row.
+	ID string
 }
 
 // Find returns what an ID names: one row, unless events share a provider's ID.
@@ -27,7 +29,7 @@ func (r *Reader) Find(ctx context.Context, id string) ([]Match, error) {
 	}
 	matches := make([]Match, len(records))
 	for i, found := range records {
-		matches[i] = Match{found.Request.Source, found.Request.ID, found.Event.ID, found.Delivery.ID}
+		matches[i] = Match{found.Request.Source, found.Request.ID, found.Event.ID, found.Delivery.ID, found.PublicID()}
 	}
 	return matches, err
 }
@@ -96,14 +98,19 @@ type Redacted struct {
 	Hidden bool
 }
 
-// Redact hides what the rules in force hide of a stored request, and then what also does.
+// Redact hides what the rules in force hide of a stored request, and then what also does. A guarded
+// reader's also is not run, since what its paths picked would tell of the redacted values.
 func (r *Reader) Redact(ctx context.Context, req *webhook.Request, also *rules.Set) (Redacted, error) {
 	o, err := r.snapshot(ctx).open(&query.Record{Request: req})
 	if err != nil {
 		return Redacted{}, err
 	}
 	shown := Redacted{Request: req, Payload: o.Payload}
-	for _, mask := range []*transform.Mask{o.Mask, also.Mask(ctx, req, o.Payload)} {
+	masks := []*transform.Mask{o.Mask}
+	if !r.access.Guarded {
+		masks = append(masks, also.Mask(ctx, req, o.Payload))
+	}
+	for _, mask := range masks {
 		if mask == nil {
 			continue
 		}

@@ -35,7 +35,7 @@ func (r *Reader) Answers(ctx context.Context, destination string) ([]Answer, err
 	if err != nil {
 		return nil, err
 	}
-	return appendViews(answers, s, records, func(s *snapshot, r *query.Record) (Answer, error) {
+	return appendViews(answers, s, s.access.visible(records), func(s *snapshot, r *query.Record) (Answer, error) {
 		attempt := attempts[slices.Index(ids, r.ID)]
 		o, err := s.open(r)
 		if err != nil {

@@ -37,7 +37,7 @@ type Cause struct {
 // Causes groups the deliveries that are failed now.
 func (r *Reader) Causes(ctx context.Context) (Causes, error) {
 	s, byNewest := r.snapshot(ctx), map[webhook.ID]Cause{}
-	groups, err := s.rows.FailureGroups(ctx, maxCauses+1)
+	groups, err := s.rows.FailureGroups(ctx, s.access.Sources, maxCauses+1)
 	if err != nil {
 		return Causes{}, err
 	}

@@ -18,14 +18,25 @@ import (
 	"relay/internal/webhook"
 )
 
+// Command is a line for a shell.
+type Command struct {
+	// Of is the relay's ID for what it sends.
+	Of, Text string
+}
+
 // Command returns a shell command that sends a delivery as its next attempt would, or else posts a request to
 // the relay at publicURL again. It holds no secret and no redacted value: each is a variable that the reader sets.
-func (r *Reader) Command(ctx context.Context, id, publicURL string) (string, error) {
+func (r *Reader) Command(ctx context.Context, id, publicURL string) (Command, error) {
 	s := r.snapshot(ctx)
 	found, err := s.findWhole(id)
 	if err != nil {
-		return "", err
+		return Command{}, err
 	}
+	text, err := s.command(found, publicURL)
+	return Command{found.PublicID(), text}, err
+}
+
+func (s *snapshot) command(found *query.Record, publicURL string) (string, error) {
 	o, err := s.open(found)
 	if err != nil {
 		return "", err

@@ -34,7 +34,7 @@ func (r *Reader) Copies(ctx context.Context, asked Query, target string) (Page[C
 		return Page[Copy]{}, Invalid("url is not a URL")
 	}
 	// A cursor shows that the source was there at the start, so a slip in the rules ends no one's listening.
-	sources := r.rules.Current().Sources
+	sources := r.access.ShareOf(r.rules.Current()).Sources
 	if sources[asked.Source] == nil && (asked.Cursor == "" || asked.Cursor == CursorNow) {
 		return Page[Copy]{}, NotFound("the rules have no source %q. They have: %s", asked.Source, strings.Join(slices.Sorted(maps.Keys(sources)), ", "))
 	}

@@ -29,6 +29,8 @@ type Filter struct {
 	Until time.Time `json:"until,omitzero"`
 	// Where is a jq condition on the payload as it is shown, so after redaction.
 	Where string `json:"where,omitempty"`
+	// Unredacted makes Where see the redacted values. Its text and its errors are then never stored or shown.
+	Unredacted bool `json:"unredacted,omitempty"`
 	// Text is plain text to find, in any case, in the payload as it is shown or in the provider's ID.
 	Text string `json:"text,omitempty"`
 }
@@ -66,7 +68,7 @@ func ParseFilter(get func(name string) string, now time.Time) (Filter, error) {
 	return filter, filter.check()
 }
 
-// Values undoes [ParseFilter].
+// Values undoes [ParseFilter], and adds Unredacted, which that does not read.
 func (f Filter) Values() url.Values {
 	values := url.Values{}
 	for name, value := range map[string]string{
@@ -76,6 +78,9 @@ func (f Filter) Values() url.Values {
 		if value != "" {
 			values.Set(name, value)
 		}
+	}
+	if f.Unredacted {
+		values.Set("unredacted", "true")
 	}
 	return values
 }
@@ -109,6 +114,9 @@ func (f Filter) check() error {
 		if !utf8.ValidString(values[0]) || strings.ContainsRune(values[0], 0) {
 			return Invalid("%s holds a NUL or is not UTF-8", name)
 		}
+	}
+	if f.Unredacted && f.Where == "" {
+		return Invalid("unredacted goes with where")
 	}
 	if f.Text != "" && strings.TrimSpace(f.Text) == "" {
 		return Invalid("text is only white space, and would pick everything")

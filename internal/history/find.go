@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"relay/internal/redact"
 	"relay/internal/store/query"
 	"relay/internal/webhook"
 )
@@ -21,25 +22,49 @@ func (s *snapshot) find(text string) (found []*query.Record, more int, err error
 	for l, parse := range ownIDs {
 		if id, ok := parse(trimmed); ok {
 			found, err := s.rows.Load(s.ctx, l, id)
-			if err != nil || len(found) > 0 && (l != query.Deliveries || found[0].HasKey(trimmed)) {
+			if found = s.access.visible(found); err != nil || len(found) > 0 && (l != query.Deliveries || found[0].HasKey(trimmed)) {
 				return found, 0, err
 			}
 		}
 	}
 	for _, eventID := range slices.Compact([]string{text, trimmed}) {
-		ids, removed, err := s.rows.EventsWithID(s.ctx, eventID)
-		if err != nil {
-			return nil, 0, err
-		}
-		more = max(0, len(ids)-maxListed)
-		if found, err := s.rows.Load(s.ctx, query.Events, ids[:len(ids)-more]...); err != nil || len(found) > 0 {
+		if found, more, err := s.findEvents(eventID); err != nil || len(found) > 0 {
 			return found, more, err
-		}
-		if removed != 0 {
-			return nil, 0, NotFound("the event %q arrived at %s, but retention has removed all except its dedupe claim", eventID, removed.Time().Format(time.RFC3339))
 		}
 	}
 	return nil, 0, NotFound("%w %q. To search payloads: relay events --text TEXT. A rejected request has no event: see 'relay requests --status rejected'", errUnknownID, text)
+}
+
+// findEvents returns the newest events that have a provider's ID, and counts the rest.
+func (s *snapshot) findEvents(eventID string) (found []*query.Record, more int, err error) {
+	namesakes, err := s.rows.EventsWithID(s.ctx, eventID)
+	if err != nil {
+		return nil, 0, err
+	}
+	var stored []webhook.ID
+	var removed webhook.ID
+	for _, event := range namesakes {
+		switch source := s.set.Sources[event.Source]; {
+		case !s.access.sees(event.Source):
+		case event.Stored:
+			stored = append(stored, event.Event)
+		case !s.access.Guarded || source != nil && source.Redactor == nil:
+			removed = max(removed, event.Event)
+		}
+	}
+	more = max(0, len(stored)-maxListed)
+	if found, err = s.rows.Load(s.ctx, query.Events, stored[:len(stored)-more]...); err == nil && s.access.Guarded {
+		// To find an event by an ID that is shown as hidden would confirm a guess.
+		found = slices.DeleteFunc(found, func(r *query.Record) bool {
+			mask, unread := s.mask(r)
+			err = cmp.Or(err, unread)
+			return redact.Name(mask, eventID) != eventID
+		})
+	}
+	if err == nil && len(found) == 0 && removed != 0 {
+		err = NotFound("the event %q arrived at %s, but retention has removed all except its dedupe claim", eventID, removed.Time().Format(time.RFC3339))
+	}
+	return found, more, err
 }
 
 var errUnknownID = errors.New("no request, event or delivery has the ID")

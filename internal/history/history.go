@@ -16,9 +16,10 @@ import (
 
 // Reader is safe for concurrent use.
 type Reader struct {
-	store *store.Store
-	rows  *query.Reader
-	rules *rules.Live
+	store  *store.Store
+	rows   *query.Reader
+	rules  *rules.Live
+	access Access
 	// searchTime is how long a page may search before it returns what it has.
 	searchTime time.Duration
 }
@@ -31,10 +32,11 @@ func New(store *store.Store, rules *rules.Live) *Reader {
 // A snapshot serves one call on a Reader. It has one set of rules and one time,
 // and caches what it has read for the rest of the call.
 type snapshot struct {
-	ctx   context.Context
-	rows  *query.Reader
-	store *store.Store
-	set   *rules.Set
+	ctx    context.Context
+	rows   *query.Reader
+	store  *store.Store
+	set    *rules.Set
+	access Access
 	// now is by the store's clock, and began by this process's.
 	now, began time.Time
 
@@ -50,7 +52,7 @@ type snapshot struct {
 
 func (r *Reader) snapshot(ctx context.Context) *snapshot {
 	return &snapshot{
-		ctx: ctx, rows: r.rows, store: r.store, set: r.rules.Current(), now: r.store.Now(), began: time.Now(),
+		ctx: ctx, rows: r.rows, store: r.store, set: r.rules.Current(), access: r.access, now: r.store.Now(), began: time.Now(),
 		conditions: map[int64][]byte{}, recalled: map[string]*rules.Set{},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"relay/internal/store/query"
+	"relay/internal/throttle"
 	"relay/internal/webhook"
 )
 
@@ -80,7 +81,7 @@ func (r *Reader) LookUpDeliveries(ctx context.Context, keys []string) ([]Deliver
 		if err != nil {
 			return nil, err
 		}
-		records = slices.DeleteFunc(records, func(r *query.Record) bool { return !r.HasKey(named[r.ID]) })
+		records = slices.DeleteFunc(s.access.visible(records), func(r *query.Record) bool { return !r.HasKey(named[r.ID]) })
 		if deliveries, err = appendViews(deliveries, s, records, (*snapshot).deliveryView); err != nil {
 			return nil, err
 		}
@@ -137,6 +138,10 @@ func (r *Reader) Walk(ctx context.Context, kind Kind, filter Filter, after webho
 		s.scan.StopAt(newest)
 		for more := true; more; {
 			var step Step
+			if err := throttle.Yield(ctx); err != nil {
+				yield(step, err)
+				return
+			}
 			s.snapshot = r.snapshot(ctx)
 			more, err = s.run(MaxLimit, filter.ReadsPayloads(), func(id webhook.ID, _ *query.Record) error {
 				step.IDs = append(step.IDs, id)

@@ -25,7 +25,9 @@ func (s *snapshot) open(r *query.Record) (*redact.Request, error) {
 		return nil, err
 	}
 	s.opened, err = redact.Open(s.ctx, set, request)
-	s.explainer = nil
+	if s.explainer = nil; err == nil && s.access.Guarded {
+		err = s.opened.Guard(s.ctx)
+	}
 	return s.opened, err
 }
 
@@ -72,13 +74,20 @@ func (s *snapshot) rulesOf(source string) (*rules.Set, error) {
 	return set, err
 }
 
-// subject returns what jq sees of a record, after redaction.
-func (s *snapshot) subject(r *query.Record) (*transform.Input, error) {
+// subject returns what the search's jq sees of a record.
+func (s *search) subject(r *query.Record) (*transform.Input, error) {
 	o, event, err := s.openEvent(r)
 	if err != nil {
 		return nil, err
 	}
-	return o.Subject(event), nil
+	return s.input(o, event), nil
+}
+
+func (s *search) input(o *redact.Request, event webhook.Event) *transform.Input {
+	if s.asked.Unredacted {
+		return o.UnredactedSubject(event)
+	}
+	return o.Subject(event)
 }
 
 // explain returns the verdicts of the rules that an event met, or why there are none.

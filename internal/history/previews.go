@@ -87,7 +87,7 @@ const rejectedSearchTime = 2 * time.Second
 
 // findRejected returns the newest rejected request that has a provider's ID, or nil.
 func (s *snapshot) findRejected(eventID string) (*query.Record, error) {
-	scan := s.rows.Scan(query.Requests, query.Filter{Status: string(webhook.Rejected)}, false)
+	scan := s.rows.Scan(query.Requests, s.access.narrow(query.Filter{Status: string(webhook.Rejected)}), false)
 	for more := true; more; {
 		batch, err := scan.Step(s.ctx, query.LoadStep)
 		if err != nil {

@@ -63,5 +63,12 @@ func (s *snapshot) reason(r *query.Record) (string, error) {
 		return s.jqMessage(r, r.Delivery.Reason)
 	}
 	mask, err := s.mask(r)
-	return redact.Reason(mask, r.Delivery.Reason), err
+	if mask == nil || r.Delivery.Reason == "" || !s.access.Guarded {
+		return redact.Reason(mask, r.Delivery.Reason), err
+	}
+	o, err := s.open(r)
+	if err != nil {
+		return "", err
+	}
+	return o.Problem(r.Delivery.Code, r.Delivery.Reason), nil
 }

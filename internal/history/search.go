@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -31,15 +32,17 @@ func (r *Reader) newSearch(ctx context.Context, l *query.List, asked Query) (*se
 		return nil, err
 	}
 	s := &search{snapshot: r.snapshot(ctx), list: l, asked: asked, searchTime: r.searchTime}
-	s.scan = r.rows.Scan(l, asked.columns(), asked.Oldest)
+	s.scan = r.rows.Scan(l, r.access.narrow(asked.columns()), asked.Oldest)
 	if asked.Text != "" {
 		s.text = newTextSearch(asked.Text)
-		s.scan.Sift(s.text.sieve)
+		if s.maySift() {
+			s.scan.Sift(s.text.sieve)
+		}
 	}
 	var err error
 	if asked.Where != "" {
 		if s.where, err = transform.Compile(asked.Where); err != nil {
-			return nil, Invalid("where: %v", err)
+			return nil, s.badCondition(err)
 		}
 		if s.where.Assigns() {
 			return nil, Invalid(`where: "=" assigns, and would pick everything: compare with "=="`)
@@ -51,6 +54,26 @@ func (r *Reader) newSearch(ctx context.Context, l *query.List, asked Query) (*se
 	cursor, err := s.parseCursor(asked.Cursor)
 	s.scan.Pass(cursor)
 	return s, err
+}
+
+// maySift is false where the sieve would read redacted values for a guarded reader, who could time it.
+func (s *search) maySift() bool {
+	reached := s.access
+	if s.asked.Source != "" {
+		reached.Sources = []string{s.asked.Source}
+	}
+	return !s.access.Guarded || !reached.ShareOf(s.set).Redacts()
+}
+
+func (s *search) badCondition(err error) error {
+	if !s.asked.Unredacted {
+		return Invalid("where: %v", err)
+	}
+	var offset int
+	if fault, ok := errors.AsType[*transform.CompileError](err); ok {
+		offset = fault.Offset
+	}
+	return Invalid("where: the jq has a fault at byte %d. The error is left out, as it may quote a redacted value", offset+1)
 }
 
 func (s *search) parseCursor(text string) (webhook.ID, error) {
@@ -159,7 +182,7 @@ func (s *search) preview(r *query.Record) (string, error) {
 func (s *search) picksAnItem(r *query.Record) bool {
 	o, err := s.open(r)
 	return err == nil && slices.ContainsFunc(o.Rules.Items(s.ctx, o.Stored, o.Payload), func(item webhook.Event) bool {
-		matches, err := s.where.Matches(s.ctx, o.Subject(item))
+		matches, err := s.where.Matches(s.ctx, s.input(o, item))
 		return matches && err == nil
 	})
 }
@@ -185,6 +208,9 @@ func (s *search) picks(r *query.Record) (bool, error) {
 		return true, s.ctx.Err()
 	}
 	if err != nil && s.whereError == "" {
+		if s.asked.Unredacted {
+			err = errors.New("the error is left out, as it may quote a redacted value")
+		}
 		s.whereError = r.PublicID() + ": " + err.Error()
 	}
 	return matches && err == nil, s.ctx.Err()

@@ -10,6 +10,8 @@ import (
 type DeliveryStep struct {
 	At   time.Time        `json:"at"`
 	Kind webhook.StepKind `json:"kind" jsonschema:"enum=replayed,enum=hurried,enum=copied,enum=current_rules,enum=replaced,enum=discarded,enum=withdrawn,enum=cancelled"`
+	// Actor is who asked for it.
+	Actor string `json:"actor,omitempty"`
 	// Text is the Kind as a sentence.
 	Text string `json:"text"`
 }
@@ -30,7 +32,7 @@ func (s *snapshot) steps(delivery webhook.ID) (views []DeliveryStep, more int, e
 	steps, more, err := s.rows.Steps(s.ctx, delivery, maxListed)
 	views = []DeliveryStep{}
 	for _, step := range steps {
-		views = append(views, DeliveryStep{At: step.At, Kind: step.Kind, Text: stepTexts[step.Kind]})
+		views = append(views, DeliveryStep{At: step.At, Kind: step.Kind, Actor: step.Actor, Text: stepTexts[step.Kind]})
 	}
 	return views, more, err
 }

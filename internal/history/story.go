@@ -162,7 +162,7 @@ func (s *snapshot) attempts(r *query.Record, out redact.Outgoing) ([]Attempt, er
 func attemptView(o *redact.Request, out redact.Outgoing, a webhook.Attempt) Attempt {
 	return Attempt{
 		Number: a.Number, StartedAt: a.StartedAt, DurationMS: float64(a.Duration) / float64(time.Millisecond),
-		StatusCode: a.StatusCode, Problem: redact.Reason(o.Mask, a.Problem), Answer: out.Answer(o.Mask, a.Answer),
+		StatusCode: a.StatusCode, Problem: o.Problem(a.Code, a.Problem), Answer: out.Answer(o.Mask, a.Answer),
 	}
 }
 

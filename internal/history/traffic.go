@@ -37,6 +37,8 @@ type Traffic struct {
 	Sources      map[string]*Counts `json:"sources"`
 	Rules        map[string]*Counts `json:"rules"`
 	Destinations map[string]*Counts `json:"destinations"`
+	// SharedRules are not counted for a reader who is limited to some sources, since others use them too. Nor are shared destinations.
+	SharedRules []string `json:"shared_rules,omitempty"`
 }
 
 // Bucket is a step of a period.
@@ -100,22 +102,57 @@ func (c *Counts) add(metric string, n int64) {
 
 // Traffic counts over one of the [Periods]. It reads tallies, so its cost does not grow with the traffic.
 func (r *Reader) Traffic(ctx context.Context, period string) (Traffic, error) {
-	return r.traffic(ctx, period, "", func(string) bool { return true })
+	if !r.access.limited() {
+		return r.traffic(ctx, period, tallyGroup{wanted: func(string) bool { return true }})
+	}
+	// Nothing counts the attempts of a rule or a destination by source, so those that other sources use are left out.
+	share := r.access.ShareOf(r.rules.Current())
+	ownRules, ownDestinations := []string{}, []string{}
+	var shared []string
+	for _, rule := range share.Rules {
+		if share.SharedRules[rule.Name] {
+			shared = append(shared, rule.Name)
+		} else {
+			ownRules = append(ownRules, rule.Name)
+		}
+	}
+	for name := range share.Destinations {
+		if share.OwnsDestination(name) {
+			ownDestinations = append(ownDestinations, name)
+		}
+	}
+	t, err := r.traffic(ctx, period, tallyGroup{r.access.Sources, ofSource}, tallyGroup{ownRules, ofRule}, tallyGroup{ownDestinations, ofDestination})
+	t.SharedRules = shared
+	return t, err
 }
 
 // SourceTraffic is [Reader.Traffic] of one source's requests.
 func (r *Reader) SourceTraffic(ctx context.Context, period, source string) (Traffic, error) {
-	return r.traffic(ctx, period, source, ofSource)
+	if !r.access.sees(source) {
+		return r.traffic(ctx, period)
+	}
+	return r.traffic(ctx, period, tallyGroup{[]string{source}, ofSource})
 }
 
 // DestinationTraffic is [Reader.Traffic] of one destination's deliveries and attempts.
 func (r *Reader) DestinationTraffic(ctx context.Context, period, destination string) (Traffic, error) {
-	return r.traffic(ctx, period, destination, func(metric string) bool { return !ofSource(metric) && metric != store.MetricMatched })
+	if r.access.limited() && !r.access.ShareOf(r.rules.Current()).OwnsDestination(destination) {
+		return r.traffic(ctx, period)
+	}
+	return r.traffic(ctx, period, tallyGroup{[]string{destination}, ofDestination})
 }
 
-func ofSource(metric string) bool { return strings.HasPrefix(metric, "request.") }
+// A tallyGroup is some metrics of some names, or with nil of all. A source and a destination may have the same name.
+type tallyGroup struct {
+	names  []string
+	wanted func(metric string) bool
+}
 
-func (r *Reader) traffic(ctx context.Context, period, name string, wanted func(metric string) bool) (Traffic, error) {
+func ofSource(metric string) bool      { return strings.HasPrefix(metric, "request.") }
+func ofRule(metric string) bool        { return metric == store.MetricMatched }
+func ofDestination(metric string) bool { return !ofSource(metric) && !ofRule(metric) }
+
+func (r *Reader) traffic(ctx context.Context, period string, groups ...tallyGroup) (Traffic, error) {
 	at := slices.IndexFunc(Periods, func(p Period) bool { return p.Name == period })
 	if at < 0 {
 		return Traffic{}, Invalid("period must be hour, day or week")
@@ -128,27 +165,32 @@ func (r *Reader) traffic(ctx context.Context, period, name string, wanted func(m
 		t.Buckets[i].Start = first.Add(time.Duration(i) * p.Step)
 	}
 
-	tallies := query.TallyRange{Span: p.span, From: first, To: end, Name: name}
-	if err := r.rows.TalliesByTime(ctx, tallies, func(start time.Time, metric string, total int64) {
-		if wanted(metric) {
-			t.Buckets[start.Sub(first)/p.Step].add(metric, total)
-			t.Total.add(metric, total)
+	for _, group := range groups {
+		tallies := query.TallyRange{Span: p.span, From: first, To: end, Names: group.names}
+		if err := r.rows.TalliesByTime(ctx, tallies, func(start time.Time, metric string, total int64) {
+			if group.wanted(metric) {
+				t.Buckets[start.Sub(first)/p.Step].add(metric, total)
+				t.Total.add(metric, total)
+			}
+		}); err != nil {
+			return Traffic{}, err
 		}
-	}); err != nil {
-		return Traffic{}, err
+		if err := r.rows.TalliesByName(ctx, tallies, func(name, metric string, total int64) {
+			if group.wanted(metric) {
+				t.countsOf(metric, name).add(metric, total)
+			}
+		}); err != nil {
+			return Traffic{}, err
+		}
 	}
-	return t, r.rows.TalliesByName(ctx, tallies, func(name, metric string, total int64) {
-		if wanted(metric) {
-			t.countsOf(metric, name).add(metric, total)
-		}
-	})
+	return t, nil
 }
 
 func (t *Traffic) countsOf(metric, name string) *Counts {
 	named := t.Destinations
 	if ofSource(metric) {
 		named = t.Sources
-	} else if metric == store.MetricMatched {
+	} else if ofRule(metric) {
 		named = t.Rules
 	}
 	if named[name] == nil {

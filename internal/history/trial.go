@@ -117,7 +117,7 @@ func (r *Reader) Try(ctx context.Context, trial Trial) (TrialResult, error) {
 // ruleToTry returns a copy of the named rule, or else a new rule for events of one type.
 func (s *snapshot) ruleToTry(name, source, eventType string) (*rules.Rule, error) {
 	if name != "" {
-		if rule := s.set.Rule(name); rule != nil {
+		if rule := s.share().Rule(name); rule != nil {
 			return new(*rule), nil
 		}
 		return nil, NotFound("the rules have no rule %q", name)

@@ -21,6 +21,9 @@ func (s *snapshot) export(result *TrialResult, rule *rules.Rule, on sample) (err
 	if result.Rule, err = rule.YAML(s.urlOf(rule)); err != nil {
 		return err
 	}
+	if s.share().SharedRules[rule.Name] {
+		result.Rule = "  # This rule takes other sources too. Keep them in its source when you paste this.\n" + result.Rule
+	}
 	test, err := s.testOf(rule, on, cmp.Or(result.Type, "an event"))
 	if result.Test = string(test); err != nil {
 		result.Untested = redact.Reason(on.request.Mask, err.Error())
@@ -64,5 +67,10 @@ func (s *snapshot) testOf(tried *rules.Rule, on sample, subject string) ([]byte,
 		}
 	}
 	set := rules.NewSet([]*rules.Source{on.source}, destinations, all)
-	return ruletest.Export(s.ctx, set, tried.Name+" on "+strings.ToValidUTF8(subject, webhook.Hidden), on.request.Stored, on.request.Payload)
+	// The export masks by the rules alone, which hide less than a guarded reader's mask does.
+	request := *on.request.Stored
+	if head := on.request.Head(); s.access.Guarded && on.request.Mask != nil {
+		request.Header, request.Query = head.Header, head.Query
+	}
+	return ruletest.Export(s.ctx, set, tried.Name+" on "+strings.ToValidUTF8(subject, webhook.Hidden), &request, on.request.Payload)
 }

@@ -29,7 +29,11 @@ func (r *Reader) identify(s *snapshot, on *sample, result *TrialResult) error {
 			return NotFound("the catch URL %s has just been adopted or deleted", request.Source)
 		}
 		request.Source = unusedName("new-source", func(name string) bool { return s.set.Sources[name] != nil })
-		if set, err = result.draftSource(&request, catches[at].Token, shown); err != nil {
+		token := catches[at].Token
+		if s.access.NoCatchTokens {
+			token = "${CATCH_TOKEN}"
+		}
+		if set, err = result.draftSource(&request, token, shown); err != nil {
 			result.Problem = err.Error()
 			return nil
 		}

@@ -17,7 +17,8 @@ import (
 )
 
 func (n *node) catch(lifetime time.Duration, limit int64, period time.Duration) (store.Catch, string) {
-	c, err := n.Store.CreateCatch(n.t.Context(), lifetime, limit, period)
+	c := store.NewCatch(lifetime, limit, period)
+	err := n.Store.AddCatch(n.t.Context(), c)
 	require.NoError(n.t, err)
 	return c, "/h/" + string(c.Token)
 }

@@ -3,7 +3,7 @@ package redact
 import (
 	"bytes"
 	"context"
-	"math"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,23 +31,27 @@ func (r *Request) publicValues(event webhook.Event) public {
 }
 
 func (p public) add(value any) {
-	replaceScalars(value, func(text string) bool { p[text] = true; return true }, func(key string) { p[key] = true })
+	note := func(text string) bool { p[text] = true; return true }
+	replaceScalars(value, note, note)
 }
 
-// replaceScalars returns a copy of a jq value in which each scalar that keep refuses is hidden.
-func replaceScalars(value any, keep func(text string) bool, seeKey func(string)) any {
+// replaceScalars returns a copy of a jq value in which each scalar and each key that keep refuses is hidden.
+func replaceScalars(value any, keep, keepKey func(text string) bool) any {
 	switch value := value.(type) {
 	case []any:
 		list := make([]any, len(value))
 		for i, element := range value {
-			list[i] = replaceScalars(element, keep, seeKey)
+			list[i] = replaceScalars(element, keep, keepKey)
 		}
 		return list
 	case map[string]any:
 		object := make(map[string]any, len(value))
-		for key, member := range value {
-			seeKey(key)
-			object[key] = replaceScalars(member, keep, seeKey)
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			member := replaceScalars(value[key], keep, keepKey)
+			if !keepKey(key) {
+				key = webhook.Hidden
+			}
+			object[key] = member
 		}
 		return object
 	}
@@ -61,6 +65,9 @@ var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"?`)
 
 // JQError masks a jq error, which quotes the values that it met.
 func (r *Request) JQError(event webhook.Event, message string) string {
+	if r.guarded {
+		return jqKey.FindString(message) + withheldError
+	}
 	if message = r.Mask.Text(message); r.Mask == nil || !strings.Contains(message, `"`) {
 		return message
 	}
@@ -98,7 +105,7 @@ func (r *Request) Outgoing(ctx context.Context, today *rules.Set, event webhook.
 				texts[i], _ = r.Mask.Value(text).(string)
 			}
 		}
-		out.withhold(known)
+		out.withhold(known, r.guarded)
 	}
 	out.Body = Body{Data: append([]byte{}, out.Override.Body...), ContentType: override.ContentType, Redacted: r.Mask != nil}
 	if !override.Replaced {
@@ -108,14 +115,13 @@ func (r *Request) Outgoing(ctx context.Context, today *rules.Set, event webhook.
 }
 
 // addRerun adds what today's rules make of the redacted event.
-func (r *Request) addRerun(ctx context.Context, known public, today *rules.Set, event webhook.Event) (err error) {
-	if r.redacted == nil {
-		if r.redacted, err = payload.New(nil, r.Mask.Body(r.Payload), math.MaxInt32); err != nil {
-			return err
-		}
+func (r *Request) addRerun(ctx context.Context, known public, today *rules.Set, event webhook.Event) error {
+	redacted, err := r.redactedPayload()
+	if err != nil {
+		return err
 	}
 	event.EventID, event.Item = Name(r.Mask, event.EventID), r.Mask.Bytes(event.Item)
-	for _, planned := range today.Replan(ctx, r.Head(), r.redacted, event) {
+	for _, planned := range today.Replan(ctx, r.Head(), redacted, event) {
 		if planned.Override == nil {
 			continue
 		}
@@ -127,14 +133,16 @@ func (r *Request) addRerun(ctx context.Context, known public, today *rules.Set, 
 	return nil
 }
 
-func (out *Outgoing) withhold(known public) {
+func (out *Outgoing) withhold(known public, keysToo bool) {
 	keep := func(text string) bool {
 		if !known[text] && text != "" {
 			out.withheld = append(out.withheld, text)
 		}
 		return known[text] || text == ""
 	}
-	if kept := replaceScalars(Decode(out.Override.Body), keep, func(string) {}); len(out.withheld) > 0 {
+	// The keys of a rule that has since changed are not known either, so they are hidden only from guarded readers.
+	keepKey := func(key string) bool { return !keysToo || keep(key) }
+	if kept := replaceScalars(Decode(out.Override.Body), keep, keepKey); len(out.withheld) > 0 {
 		out.Override.Body = transform.Marshal(kept)
 	}
 	for _, texts := range overrideTexts(&out.Override) {

@@ -27,6 +27,8 @@ type Request struct {
 
 	// redacted is the masked payload. It is made when first needed, for all the events of a batch.
 	redacted *payload.Payload
+	// guarded is set by [Request.Guard].
+	guarded bool
 }
 
 // Open decodes a request's body, and finds what set hides of it.
@@ -44,6 +46,19 @@ func Open(ctx context.Context, set *rules.Set, request *webhook.Request) (*Reque
 // Subject returns what jq sees of an event of the request, or with the zero event of the whole request.
 func (r *Request) Subject(event webhook.Event) *transform.Input {
 	return r.Mask.Input(r.Rules.Subject(r.Stored, r.Payload, event))
+}
+
+// UnredactedSubject is [Request.Subject] with only the source's secrets hidden. Nothing that jq makes of it may be shown.
+func (r *Request) UnredactedSubject(event webhook.Event) *transform.Input {
+	var none *transform.Mask
+	return none.With(r.Rules.SecretMask(r.Stored.Source), r.Payload).Input(r.Rules.Subject(r.Stored, r.Payload, event))
+}
+
+func (r *Request) redactedPayload() (_ *payload.Payload, err error) {
+	if r.redacted == nil {
+		r.redacted, err = payload.New(nil, r.Mask.Body(r.Payload), math.MaxInt32)
+	}
+	return r.redacted, err
 }
 
 // Body is a whole body as it may be shown: decompressed, and byte for byte

@@ -70,6 +70,7 @@ func (a *Action) Check() error {
 		{a.Verb != Replay && (a.Rejected || a.CurrentRules || a.IncludeDelivered || a.NewKey || a.AsNew),
 			"--rejected, --current-rules, --include-delivered, --new-key and --as-new are for a replay"},
 		{byID && (f.Type != "" || f.ReadsPayloads() || !f.Since.IsZero() || !f.Until.IsZero()), "IDs cannot go with --type, --since, --until, --where or --text"},
+		{f.Unredacted && f.Where == "", "--unredacted goes with --where"},
 		{f.Status != "" && (a.Failed || a.Pending || a.Rejected), "--status cannot go with --failed, --pending or --rejected"},
 		{(a.Reason != "" || a.InRule) && !slices.Equal(a.statuses(), []webhook.DeliveryStatus{webhook.Failed}), "--reason needs --failed, alone"},
 
@@ -197,6 +198,7 @@ func (a *Action) summary() string {
 		value := f.Values().Get(field.Name)
 		add(value != "", "--"+field.Name+" "+value)
 	}
+	add(f.Unredacted, "--unredacted")
 	add(a.Reason != "", "--reason …")
 	add(a.InRule, "(jq errors)")
 	return strings.Join(words, " ")

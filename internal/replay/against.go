@@ -11,6 +11,7 @@ import (
 	"relay/internal/history"
 	"relay/internal/rules"
 	"relay/internal/store"
+	"relay/internal/throttle"
 	"relay/internal/webhook"
 )
 
@@ -67,13 +68,17 @@ type Example struct {
 // Compare runs the rules in force, and the edited ones, on the requests accepted
 // since a time. Both see each payload as it is shown, so that no program
 // can bring a redacted value to light. It needs no secrets, and changes nothing.
-func (s *Service) Compare(ctx context.Context, edited *rules.Set, since time.Time) (Comparison, error) {
+func (s *Service) Compare(ctx context.Context, access history.Access, edited *rules.Set, since time.Time) (Comparison, error) {
 	c := &comparer{current: s.rules.Current(), edited: edited, shifts: map[shiftKey]*Shift{}, types: edited.WatchTypes()}
-	for step, err := range s.history.Walk(ctx, history.KindRequests, history.Filter{Since: since, Status: string(webhook.Accepted)}, 0) {
+	reader := s.history.For(access)
+	for step, err := range reader.Walk(ctx, history.KindRequests, history.Filter{Since: since, Status: string(webhook.Accepted)}, 0) {
 		if err != nil {
 			return Comparison{}, err
 		}
 		for _, id := range step.IDs {
+			if err := throttle.Yield(ctx); err != nil {
+				return Comparison{}, err
+			}
 			req, err := s.archive.Request(ctx, id)
 			if err != nil && !errors.Is(err, store.ErrDamaged) {
 				return Comparison{}, err
@@ -81,7 +86,7 @@ func (s *Service) Compare(ctx context.Context, edited *rules.Set, since time.Tim
 			if req == nil || req.Erased {
 				continue
 			}
-			shown, err := s.history.Redact(ctx, req, edited)
+			shown, err := reader.Redact(ctx, req, edited)
 			if err != nil {
 				return Comparison{}, err
 			}

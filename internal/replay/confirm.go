@@ -26,7 +26,7 @@ func (s *Service) confirm(ctx context.Context, t *task) error {
 		// It has expired, or was a dry run. It still holds if a preview now comes to the same.
 		again := t.Action
 		again.Through, again.DryRun = 0, true
-		p, err := s.Preview(ctx, again)
+		p, err := s.Preview(ctx, Caller{Access: t.Access}, again)
 		if err != nil {
 			return err
 		}

@@ -159,7 +159,7 @@ func (w *deliveryWork) preview(ctx context.Context, p *Preview) error {
 		if p.Counts[w.counted(m)]++; m.effect != Changed || len(p.Differences) == maxDifferences {
 			continue
 		}
-		difference, err := w.history.Reshape(ctx, m.old.ID, m.plan.Planned)
+		difference, err := w.history.For(w.task.Access).Reshape(ctx, m.old.ID, m.plan.Planned)
 		if err != nil {
 			return err
 		}
@@ -191,7 +191,7 @@ func (w *deliveryWork) apply(tx *store.Tx, result *result) (bool, error) {
 	if !current {
 		return false, nil
 	}
-	steps := store.NewSteps(tx)
+	steps := store.NewSteps(tx, w.task.Actor)
 	defer steps.Write()
 	for i, s := range w.subjects {
 		for _, m := range moves[i] {

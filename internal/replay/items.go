@@ -101,7 +101,7 @@ func (r *run) withdraw(tx *store.Tx, ids []webhook.ID) (stopped []webhook.ID, er
 		return nil, err
 	}
 	deliveries, err := tx.Deliveries(ids)
-	steps := store.NewSteps(tx)
+	steps := store.NewSteps(tx, r.progress.CancelledBy)
 	defer steps.Write()
 	for _, d := range deliveries {
 		undo := items[d.ID]

@@ -35,8 +35,12 @@ type Job struct {
 	Rejected bool `json:"rejected,omitempty"`
 	// Summary spells the action as a command, without its IDs or its jq.
 	Summary string `json:"summary"`
-	State   State  `json:"state" jsonschema:"enum=selecting,enum=sending,enum=waiting,enum=cancelling,enum=cancelled,enum=done"`
-	Counts  Counts `json:"counts"`
+	// StartedBy is the actor who asked for it.
+	StartedBy string `json:"started_by,omitempty"`
+	// Sources are those that it can touch, and are left out if it can touch all.
+	Sources []string `json:"sources,omitempty"`
+	State   State    `json:"state" jsonschema:"enum=selecting,enum=sending,enum=waiting,enum=cancelling,enum=cancelled,enum=done"`
+	Counts  Counts   `json:"counts"`
 	// Queued counts the deliveries that the job has set going, and Ended those of them that are over.
 	Queued int64 `json:"queued"`
 	Ended  Ended `json:"ended"`
@@ -74,9 +78,13 @@ func (e *Ended) count(status webhook.DeliveryStatus) {
 
 // progress is the part of a job's row that changes.
 type progress struct {
-	Verb     Verb
-	Rejected bool
-	Summary  string
+	Verb                   Verb
+	Rejected               bool
+	Summary                string
+	Sources                []string
+	StartedBy, CancelledBy string
+	// AuditEntry is the ID of the entry that has its counts.
+	AuditEntry webhook.ID
 	position
 	Counts                       Counts
 	Queued                       int64
@@ -120,7 +128,7 @@ func (r *row) job() Job {
 	}
 	return Job{
 		ID: jobID(r.id), Verb: p.Verb, Rejected: p.Rejected, Summary: p.Summary, State: state, Counts: p.Counts, Queued: p.Queued, Ended: p.Ended,
-		Problem: p.Problem, StartedAt: r.id.Time(), FinishedAt: r.finishedAt,
+		StartedBy: p.StartedBy, Sources: p.Sources, Problem: p.Problem, StartedAt: r.id.Time(), FinishedAt: r.finishedAt,
 	}
 }
 

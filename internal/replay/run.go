@@ -100,6 +100,7 @@ func (r *run) selectAll(ctx context.Context, until time.Time) error {
 			if current, err := next.work.apply(tx, &done); err != nil || !current {
 				return false, err
 			}
+			store.SetAuditCounts(tx, p.AuditEntry, p.Counts)
 			p.position, p.Selected = next.end, r.task.endsAt(next.end)
 			added, err := store.WriteActions(tx).AddItems(r.id, done.items)
 			p.Queued += added

@@ -1,14 +1,17 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
 
+	"relay/internal/audit"
 	"relay/internal/history"
 	"relay/internal/jobs"
 	"relay/internal/rules"
 	"relay/internal/store"
+	"relay/internal/throttle"
 	"relay/internal/webhook"
 )
 
@@ -59,8 +62,8 @@ type Preview struct {
 }
 
 // Preview counts what an action would do, and stores that unless it is a dry run. It reads all that the action would, so it may take long.
-func (s *Service) Preview(ctx context.Context, action Action) (Preview, error) {
-	t, err := s.newTask(ctx, action)
+func (s *Service) Preview(ctx context.Context, by Caller, action Action) (Preview, error) {
+	t, err := s.newTask(ctx, by, action)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -71,7 +74,7 @@ func (s *Service) Preview(ctx context.Context, action Action) (Preview, error) {
 			p.entries = append(p.entries, store.SelectionEntry{Row: row})
 		}
 		if err == nil {
-			err = next.work.preview(ctx, &p)
+			err = cmp.Or(next.work.preview(ctx, &p), throttle.Yield(ctx))
 		}
 		if err != nil {
 			return Preview{}, err
@@ -84,11 +87,15 @@ func (s *Service) Preview(ctx context.Context, action Action) (Preview, error) {
 }
 
 // Start stores an action as a job, which goes on without the caller.
-func (s *Service) Start(ctx context.Context, action Action) (Job, error) {
+func (s *Service) Start(ctx context.Context, by Caller, action Action) (Job, error) {
 	if action.DryRun {
 		return Job{}, history.Invalid("dry_run is for a preview, and starts no job")
 	}
-	t, err := s.newTask(ctx, action)
+	newTask := s.newTask
+	if action.Filter.Unredacted {
+		newTask = s.withoutCondition
+	}
+	t, err := newTask(ctx, by, action)
 	if err != nil {
 		return Job{}, err
 	}
@@ -99,18 +106,20 @@ func (s *Service) Start(ctx context.Context, action Action) (Job, error) {
 		}
 		break
 	}
-	started := row{progress: progress{Verb: t.Verb, Summary: t.summary(), Rejected: t.Rejected, Counts: Counts{}}}
+	started := row{progress: progress{Verb: t.Verb, Summary: t.spelled, Sources: t.sources(), StartedBy: t.Actor, Rejected: t.Rejected, Counts: Counts{}}}
 	encoded := encode(t)
-	if err := s.store.Write(ctx, func(tx *store.Tx) (err error) {
-		started.id, err = store.WriteActions(tx).Create(encoded, encode(started.progress), t.Selection, stallAfter)
+	if err := s.store.Write(ctx, func(tx *store.Tx) error {
+		started.id = tx.NewID()
+		started.progress.AuditEntry = tx.Audit(t.auditEntry(by.Entry, jobID(started.id)))
+		created, err := store.WriteActions(tx).Create(started.id, encoded, encode(started.progress), t.Selection, stallAfter)
+		if err == nil && !created {
+			return ErrPreviewExpired
+		}
 		return err
 	}); err != nil {
 		return Job{}, err
 	}
-	if started.id == 0 {
-		return Job{}, ErrPreviewExpired
-	}
-	s.logger.Info("started a job", "job", jobID(started.id), "action", started.progress.Summary)
+	s.logger.Info("started a job", "job", jobID(started.id), "action", started.progress.Summary, "actor", t.Actor)
 	// River may take a poll to fetch the job, so the first steps are taken here. After an error the job takes them.
 	_ = (&run{Service: s, row: started, task: *t}).selectAll(ctx, time.Now().Add(firstSteps))
 	s.jobs.Start(context.WithoutCancel(ctx), actionArgs{started.id})
@@ -141,26 +150,33 @@ func (s *Service) Job(ctx context.Context, id string) (Job, error) {
 		return Job{}, err
 	}
 	if stored.ID == 0 {
-		return Job{}, history.NotFound("no job has the ID %q: see 'relay jobs'", id)
+		return Job{}, NoJob(id)
 	}
 	r, err := decodeRow(stored)
 	return r.job(), err
 }
 
+// NoJob returns the error for an ID that names no job.
+func NoJob(id string) error { return history.NotFound("no job has the ID %q: see 'relay jobs'", id) }
+
 // Cancel stops a job, and takes back the deliveries that it
 // queued and that still wait. The job is [Cancelled] once that is done.
 // What has been sent, discarded or erased stays so.
-func (s *Service) Cancel(ctx context.Context, id string) (Job, error) {
+func (s *Service) Cancel(ctx context.Context, by Caller, id string) (Job, error) {
 	if err := s.store.Write(ctx, func(tx *store.Tx) error {
 		stored, err := store.WriteActions(tx).Unfinished(parseJobID(id))
 		if err != nil || stored.ID == 0 {
 			return err
 		}
 		r, err := decodeRow(stored)
-		if err != nil {
+		if err != nil || r.progress.Cancelled {
 			return err
 		}
-		r.progress.Cancelled = true
+		r.progress.Cancelled, r.progress.CancelledBy = true, by.Entry.Actor
+		entry := by.Entry
+		entry.Action, entry.Target, entry.Detail = audit.CancelJob, jobID(r.id), r.progress.Summary
+		entry.Counts = map[string]int64{"queued": r.progress.Queued, "ended": r.progress.Ended.Total()}
+		tx.Audit(entry)
 		store.WriteActions(tx).Save(r.id, encode(r.progress), keepNothing, stallAfter)
 		return nil
 	}); err != nil {

@@ -16,6 +16,9 @@ import (
 type task struct {
 	// The Through of its Action is the last row that it may take.
 	Action
+	// Actor asked for it, and Access is what they may see.
+	Actor  string
+	Access history.Access
 	// Selection, if not 0, is what its preview counted, under the rules with RulesHash.
 	Selection int64
 	RulesHash string
@@ -23,6 +26,10 @@ type task struct {
 	Events, Requests []webhook.ID
 	// Named has the deliveries of those events that were not named as a whole.
 	Named map[webhook.ID][]webhook.ID
+
+	// These are not stored. resolved has the relay's own spelling of the IDs, and spelled the action as it was asked for.
+	resolved, resolvedSources []string
+	spelled                   string
 }
 
 // position is how far a task has come: past Cursor, in the List-th of its lists.
@@ -39,11 +46,11 @@ type page struct {
 	end position
 }
 
-func (s *Service) newTask(ctx context.Context, action Action) (*task, error) {
+func (s *Service) newTask(ctx context.Context, by Caller, action Action) (*task, error) {
 	if err := action.Check(); err != nil {
 		return nil, err
 	}
-	t := &task{Action: action, Named: map[webhook.ID][]webhook.ID{}}
+	t := &task{Action: action, Actor: by.Entry.Actor, Access: by.Access, spelled: action.summary(), Named: map[webhook.ID][]webhook.ID{}}
 	whole := map[webhook.ID]bool{}
 	for _, id := range t.IDs {
 		if err := s.resolve(ctx, t, id, whole); err != nil {
@@ -65,7 +72,7 @@ func (s *Service) newTask(ctx context.Context, action Action) (*task, error) {
 }
 
 func (s *Service) resolve(ctx context.Context, t *task, id string, whole map[webhook.ID]bool) error {
-	matches, err := s.history.Find(ctx, id)
+	matches, err := s.history.For(t.Access).Find(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -81,6 +88,9 @@ func (s *Service) resolve(ctx context.Context, t *task, id string, whole map[web
 			return history.Invalid("%q names several events, such as %s and %s: give the relay's ID", id, first.Event.Event(), m.Event.Event())
 		}
 		whole[m.Event] = true
+	}
+	for _, m := range matches {
+		t.resolved, t.resolvedSources = append(t.resolved, m.ID), append(t.resolvedSources, m.Source)
 	}
 	switch m := matches[0]; {
 	case t.Rejected && m.Event != 0:
@@ -154,7 +164,7 @@ func (s *Service) walk(ctx context.Context, t *task, from position) iter.Seq2[pa
 		lists := t.lists()
 		for at, through := from, webhook.ID(t.Through); at.List < len(lists); at = (position{List: at.List + 1}) {
 			l := lists[at.List]
-			for step, err := range s.history.Walk(ctx, l.kind, l.filter, at.Cursor) {
+			for step, err := range s.history.For(t.Access).Walk(ctx, l.kind, l.filter, at.Cursor) {
 				ids := slices.DeleteFunc(step.IDs, func(id webhook.ID) bool { return id > through })
 				if !yield(page{l.kind, ids, position{at.List, step.Passed}}, err) || err != nil {
 					return

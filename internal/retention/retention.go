@@ -122,7 +122,7 @@ func (s *Sweeper) round(ctx context.Context, swept webhook.ID, now time.Time) (k
 	sweeps := store.SweepsOf(s.Store)
 	kept, err = s.sweep(ctx,
 		sweeps.Events(0, swept), sweeps.Requests(0, swept), sweeps.Claims(now), sweeps.OrderKeys(now), sweeps.Rulesets(swept),
-		sweeps.Actions(now.Add(-max(s.Keep, actionsKept))),
+		sweeps.AuditTrail(now.Add(-s.Keep).AddDate(-1, 0, 0)), sweeps.Actions(now.Add(-max(s.Keep, actionsKept))),
 		sweeps.Tallies(time.Minute, now.Add(-minuteTalliesKept)), sweeps.Tallies(time.Hour, now.Add(-hourTalliesKept)))
 	if err != nil {
 		return 0, err

@@ -174,7 +174,7 @@ func TestTalliesAndCatchesExpire(t *testing.T) {
 			f.exec(`INSERT INTO tallies VALUES ($1, $2, 'metric', 'name', 1)`, int64(span.Seconds()), store.Micros(time.Now()))
 		}
 		for _, lifetime := range []time.Duration{0, time.Hour, time.Microsecond} {
-			_, err := f.CreateCatch(t.Context(), lifetime, 1, time.Minute)
+			err := f.AddCatch(t.Context(), store.NewCatch(lifetime, 1, time.Minute))
 			require.NoError(t, err)
 		}
 		f.sweep(24 * time.Hour)

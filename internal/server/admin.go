@@ -37,14 +37,14 @@ func (s *Server) serveAdmin(listener net.Listener) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", s.probes)
 	mux.Handle("GET /readyz", s.probes)
-	mux.Handle("GET /metrics", s.metrics)
 	operations := service.New(service.Config{
 		Token: s.AdminToken, Store: s.store, Rules: s.rules, Replay: s.replay, Recovery: s.recovery, Health: s.monitor, Logger: s.config.Logger, PublicURL: s.publicURL(),
 	})
 	s.background(operations.Run)
+	mux.Handle("GET /metrics", admin.GuardMetrics(operations, s.metrics))
 	mux.Handle(admin.Prefix+"/", admin.New(operations, s.config.Logger))
 	mux.Handle("/", dashboard.New(operations, s.config.Logger))
-	s.serveUntilStop(listener, mux)
+	s.serveUntilStop(listener, s.fromSender(mux))
 }
 
 func (s *Server) serveUntilStop(listener net.Listener, handler http.Handler) {

@@ -3,10 +3,13 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"relay/internal/audit"
+	"relay/internal/auth"
 	"relay/internal/history"
 	"relay/internal/rules"
 	"relay/internal/store"
@@ -40,7 +43,7 @@ type Catch struct {
 }
 
 // Expired reports whether the URL has stopped recording.
-func (c Catch) Expired() bool { return c.ExpiresAt != nil && !c.ExpiresAt.After(time.Now()) }
+func (c Catch) Expired() bool { return hasPassed(c.ExpiresAt) }
 
 // IsCatch reports whether a source's name is that of a catch URL, present or past.
 func IsCatch(source string) bool { return strings.HasPrefix(source, store.CatchPrefix) }
@@ -58,6 +61,10 @@ type DeletedCatch struct {
 
 // CreateCatch makes a catch URL.
 func (s *Service) CreateCatch(ctx context.Context, in NewCatch) (Catch, error) {
+	actor, err := s.Authorize(ctx, auth.Catch, "catch URLs")
+	if err != nil {
+		return Catch{}, err
+	}
 	lifetime, err := parseLifetime(cmp.Or(in.Expires, DefaultCatchLifetime))
 	if err != nil {
 		return Catch{}, err
@@ -66,8 +73,8 @@ func (s *Service) CreateCatch(ctx context.Context, in NewCatch) (Catch, error) {
 	if err != nil {
 		return Catch{}, err
 	}
-	made, err := s.store.CreateCatch(ctx, lifetime, hits, period)
-	if err != nil {
+	made := store.NewCatch(lifetime, hits, period)
+	if err := s.store.AddCatch(store.WithAudit(ctx, actor.Did(audit.CreateCatch, made.Name)), made); err != nil {
 		return Catch{}, err
 	}
 	s.logger.Info("made a catch URL", "name", made.Name)
@@ -98,6 +105,9 @@ func parseCatchRate(text string) (hits int64, period time.Duration, err error) {
 
 // Catches lists the catch URLs that no source has adopted.
 func (s *Service) Catches(ctx context.Context) (Catches, error) {
+	if _, err := s.Authorize(ctx, auth.Catch, "catch URLs"); err != nil {
+		return Catches{}, err
+	}
 	all, err := s.store.Catches(ctx)
 	list := Catches{Items: []Catch{}}
 	for _, c := range all {
@@ -108,7 +118,14 @@ func (s *Service) Catches(ctx context.Context) (Catches, error) {
 
 // DeleteCatch deletes a catch URL and its captures.
 func (s *Service) DeleteCatch(ctx context.Context, name string) (DeletedCatch, error) {
-	captures, err := s.store.DeleteCatch(ctx, name)
+	all, err := s.Catches(ctx)
+	at := slices.IndexFunc(all.Items, func(c Catch) bool { return c.Name == name })
+	if err != nil || at < 0 {
+		return DeletedCatch{}, cmp.Or(err, store.ErrNoCatch)
+	}
+	entry := auth.ActorOf(ctx).Did(audit.DeleteCatch, name)
+	entry.Counts = map[string]int64{"captures": all.Items[at].Captures}
+	captures, err := s.store.DeleteCatch(store.WithAudit(ctx, entry), name)
 	if err != nil {
 		return DeletedCatch{}, err
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"relay/internal/audit"
+	"relay/internal/auth"
 	"relay/internal/history"
 )
 
@@ -25,10 +27,15 @@ type Handovers struct {
 
 // Handovers returns the secrets that this node was handed for a source, since it loaded the rules.
 func (s *Service) Handovers(ctx context.Context, name string) (Handovers, error) {
+	actor, err := s.authorizeSource(ctx, auth.ReadHandovers, name)
+	if err != nil {
+		return Handovers{}, err
+	}
 	source := s.Rules(ctx).Sources[name]
 	if source == nil || source.Provider == nil || !source.Provider.Needs().Handover {
 		return Handovers{}, history.Invalid("the rules have no source %.64q whose provider hands over a secret", name)
 	}
+	s.recordOnce(ctx, actor.Did(audit.Handovers, name), "")
 	list := Handovers{Items: []Handover{}}
 	for _, h := range slices.Backward(source.Provider.Handovers()) {
 		list.Items = append(list.Items, Handover{At: h.At, From: h.From, Secret: string(h.Secret)})

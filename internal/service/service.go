@@ -9,8 +9,8 @@ import (
 	"context"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 
-	"relay/internal/audit"
 	"relay/internal/auth"
 	"relay/internal/health"
 	"relay/internal/history"
@@ -47,7 +47,9 @@ type Service struct {
 	logger    *slog.Logger
 	publicURL string
 
-	refusals refusals
+	throttles throttles
+	trail     *trail
+	lastKeys  atomic.Pointer[[]store.APIKey]
 }
 
 // New returns the operations on one relay.
@@ -56,12 +58,18 @@ func New(config Config) *Service {
 		auth:  auth.Authenticator{Store: config.Store, Token: config.Token},
 		store: config.Store, rules: config.Rules, history: history.New(config.Store, config.Rules), replay: config.Replay,
 		recovery: config.Recovery, health: config.Health, logger: config.Logger, publicURL: strings.TrimSuffix(config.PublicURL, "/"),
-		refusals: refusals{single: map[string]int{}, counted: map[string]audit.Entry{}},
+		throttles: newThrottles(), trail: newTrail(),
 	}
 }
 
-// Rules returns the rules in force.
-func (s *Service) Rules(context.Context) *rules.Set { return s.rules.Current() }
+// Rules returns the part of the rules in force that the actor may know of. It holds secrets, so show only chosen fields.
+func (s *Service) Rules(ctx context.Context) *rules.Set {
+	actor, err := s.Authorize(ctx, auth.Read, "rules")
+	if err != nil {
+		return &rules.Set{}
+	}
+	return accessOf(actor).ShareOf(s.rules.Current()).Set
+}
 
 // SourceURL returns where a source receives. If secret is true, the source's token must follow.
 func (s *Service) SourceURL(ctx context.Context, name string) (url string, secret bool) {

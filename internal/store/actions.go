@@ -91,16 +91,16 @@ type ActionWriter struct{ tx *Tx }
 // WriteActions returns a writer of actions in tx.
 func WriteActions(tx *Tx) ActionWriter { return ActionWriter{tx} }
 
-// Create stores a new action that is due after wait, and returns its ID. Its selection, if not 0,
-// stays until it has finished. The ID is 0 if that is gone already.
-func (w ActionWriter) Create(task, progress []byte, selection int64, wait time.Duration) (webhook.ID, error) {
-	var id webhook.ID
-	w.tx.sql.Query(db.Into((*int64)(&id)), `INSERT INTO replays (id, due_at, revision, first_event, finished_at, task, progress, selection)
+// Create stores a new action that is due after wait. Its selection, if not 0, stays until it has finished.
+// It reports false if that is gone already.
+func (w ActionWriter) Create(id webhook.ID, task, progress []byte, selection int64, wait time.Duration) (bool, error) {
+	var created int64
+	w.tx.sql.Count(&created, `INSERT INTO replays (id, due_at, revision, first_event, finished_at, task, progress, selection)
 		SELECT CAST($1 AS bigint), CAST($2 AS bigint), 0, 0, 0, $3, $4, CAST($5 AS bigint)
-		WHERE $5 = 0 OR $5 IN (SELECT id FROM selections) RETURNING id`, int64(w.tx.NewID()), Micros(w.tx.Now.Add(wait)),
+		WHERE $5 = 0 OR $5 IN (SELECT id FROM selections)`, int64(id), Micros(w.tx.Now.Add(wait)),
 		w.tx.codec.Encode(task), w.tx.codec.Encode(progress), selection)
 	err := w.tx.sql.Flush()
-	return id, err
+	return created > 0, err
 }
 
 // Unfinished returns an action with no ID if there is none, or if it has finished.

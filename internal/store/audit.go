@@ -43,14 +43,6 @@ func SetAuditCounts[Name ~string](tx *Tx, entry webhook.ID, counts map[Name]int6
 	tx.sql.Exec(`UPDATE audit SET counts = $2 WHERE id = $1`, int64(entry), encodeCounts(counts))
 }
 
-// Audit stores the entry of an action that writes nothing else.
-func (s *Store) Audit(ctx context.Context, entry audit.Entry) error {
-	return s.Write(ctx, func(tx *Tx) error {
-		tx.Audit(entry)
-		return nil
-	})
-}
-
 type pendingAuditKey struct{}
 
 type pendingAudit struct {

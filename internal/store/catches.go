@@ -83,8 +83,8 @@ func (c *Catch) hit(now time.Time) error {
 	return nil
 }
 
-// CreateCatch makes a catch URL that takes limit hits a period. With a lifetime of 0 it never expires.
-func (s *Store) CreateCatch(ctx context.Context, lifetime time.Duration, limit int64, period time.Duration) (Catch, error) {
+// NewCatch returns a catch URL that takes limit hits a period. With a lifetime of 0 it never expires.
+func NewCatch(lifetime time.Duration, limit int64, period time.Duration) Catch {
 	token := webhook.Secret(strings.ToLower(rand.Text()))
 	hash := hashToken(token)
 	c := Catch{Name: CatchPrefix + hex.EncodeToString(hash[:5]), Token: token, Limit: limit, Period: period}
@@ -92,10 +92,15 @@ func (s *Store) CreateCatch(ctx context.Context, lifetime time.Duration, limit i
 	if lifetime > 0 {
 		c.ExpiresAt = Time(Micros(c.CreatedAt.Add(lifetime)))
 	}
-	return c, s.Write(ctx, func(tx *Tx) error {
+	return c
+}
+
+// AddCatch stores a new catch URL.
+func (s *Store) AddCatch(ctx context.Context, c Catch) error {
+	return s.Write(ctx, func(tx *Tx) error {
 		removeExpiredCatches(tx)
 		tx.sql.Exec(`INSERT INTO catches (hash, `+catchColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, '', 0, 0) ON CONFLICT (hash) DO NOTHING`,
-			hash, c.Name, tx.codec.sealText(string(token)), Micros(c.CreatedAt), Micros(c.ExpiresAt), limit, period.Microseconds())
+			hashToken(c.Token), c.Name, tx.codec.sealText(string(c.Token)), Micros(c.CreatedAt), Micros(c.ExpiresAt), c.Limit, c.Period.Microseconds())
 		return nil
 	})
 }

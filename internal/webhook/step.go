@@ -21,4 +21,6 @@ const (
 type Step struct {
 	Kind StepKind
 	At   time.Time
+	// Actor is who asked for it.
+	Actor string
 }

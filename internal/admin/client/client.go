@@ -16,6 +16,7 @@ import (
 
 	"relay/internal/admin"
 	"relay/internal/admin/token"
+	"relay/internal/auth"
 	"relay/internal/webhook"
 )
 
@@ -131,6 +132,8 @@ func (c *Client) refusal(response *http.Response) *admin.Error {
 		refusal.Message = fmt.Sprintf("%s answered %d, and not as a relay's API does: give --admin the address that 'relay serve' has as --admin, not --listen", c.base, response.StatusCode)
 	case refusal.Status == http.StatusUnauthorized && len(c.tokens) == 0:
 		refusal.Message = fmt.Sprintf("the relay at %s needs its admin token: set RELAY_ADMIN_TOKEN, or give its SQLite file as --db", c.base)
+	case refusal.Status == http.StatusUnauthorized && strings.HasPrefix(string(c.tokens[0]), auth.KeyPrefix):
+		refusal.Message = fmt.Sprintf("the relay at %s refused the key: it has been revoked, has expired, or is another relay's", c.base)
 	case refusal.Status == http.StatusUnauthorized:
 		refusal.Message = fmt.Sprintf("the relay at %s refused the admin token: set RELAY_ADMIN_TOKEN as the server has it, or unset it and give the server's SQLite file as --db", c.base)
 	}

@@ -74,7 +74,7 @@ export function runLists() {
     offerActions();
   });
   document.addEventListener("change", ({ target }) => {
-    if (target instanceof HTMLSelectElement && !byKeyboard) target.form?.requestSubmit();
+    if (target instanceof HTMLSelectElement && target.matches("#filters *") && !byKeyboard) target.form?.requestSubmit();
   });
   document.addEventListener("submit", (submit) => {
     if (!(submit.target instanceof HTMLFormElement && submit.target.matches("#filters"))) return;

@@ -16,21 +16,26 @@ type FailureGroup struct {
 }
 
 // FailureGroups returns the largest groups first. All that a rule's jq failed on is one group.
-func (r *Reader) FailureGroups(ctx context.Context, limit int) (groups []FailureGroup, err error) {
-	// All three parts read the index deliveries_by_cause, and nothing else.
+// With any sources, it counts only their deliveries.
+func (r *Reader) FailureGroups(ctx context.Context, sources []string, limit int) (groups []FailureGroup, err error) {
+	// Without sources, all three parts read the index deliveries_by_cause, and nothing else.
+	failed, args := `SELECT count(*), min(id), max(id) FROM deliveries WHERE ending = 'failed'`, []any{int64(limit)}
+	if len(sources) > 0 {
+		failed, args = failed+` AND `+fromSources("deliveries"), append(args, sources)
+	}
 	err = db.Each(ctx, r.db, func(row db.Row) error {
 		var group FailureGroup
 		err := row.Scan(&group.Count, &group.Oldest, &group.Newest)
 		groups = append(groups, group)
 		return err
-	}, `SELECT count(*), min(id), max(id) FROM deliveries WHERE ending = 'failed' AND unevaluated = false AND substr(code, 1, 8) <> 'status_3'
+	}, failed+` AND unevaluated = false AND substr(code, 1, 8) <> 'status_3'
 		GROUP BY destination, rule, code, reason
 		UNION ALL
-		SELECT count(*), min(id), max(id) FROM deliveries WHERE ending = 'failed' AND unevaluated = false AND substr(code, 1, 8) = 'status_3'
+		`+failed+` AND unevaluated = false AND substr(code, 1, 8) = 'status_3'
 		GROUP BY destination, rule, code
 		UNION ALL
-		SELECT count(*), min(id), max(id) FROM deliveries WHERE ending = 'failed' AND unevaluated = true GROUP BY destination, rule
-		ORDER BY 1 DESC, 3 DESC LIMIT $1`, int64(limit))
+		`+failed+` AND unevaluated = true GROUP BY destination, rule
+		ORDER BY 1 DESC, 3 DESC LIMIT $1`, args...)
 	return groups, err
 }
 
@@ -65,8 +70,8 @@ func numbers(ids []webhook.ID) []int64 {
 type TallyRange struct {
 	Span     time.Duration
 	From, To time.Time
-	// Name, if set, picks those of one source, rule or destination.
-	Name string
+	// Names, unless nil, pick those of some sources, rules or destinations.
+	Names []string
 }
 
 // TalliesByTime calls add with the total of each metric in each span.
@@ -90,6 +95,6 @@ func sumTallies[Key any](ctx context.Context, r *Reader, in TallyRange, column s
 		}
 		return err
 	}, `SELECT `+column+`, metric, CAST(sum(total) AS bigint) FROM tallies WHERE span = $1 AND start >= $2 AND start < $3
-		AND (name = $4 OR $4 = '') GROUP BY 1, 2`,
-		int64(in.Span.Seconds()), store.Micros(in.From), store.Micros(in.To), in.Name)
+		AND ($5 OR name = ANY($4)) GROUP BY 1, 2`,
+		int64(in.Span.Seconds()), store.Micros(in.From), store.Micros(in.To), append([]string{}, in.Names...), in.Names == nil)
 }

@@ -13,6 +13,8 @@ import (
 // Filter picks rows of a list. Empty fields pick everything, and the rest must all hold.
 type Filter struct {
 	Source, Rule, Destination, Status string
+	// Sources, if there are any, leave out the rows of all others.
+	Sources []string
 	// Type is an event type, or the start of one followed by *.
 	Type string
 	// Since and Until bound the time at which a row was stored. Until is left out.
@@ -53,7 +55,8 @@ var Requests = &List{
 	Table: "requests", Statuses: RequestStatuses,
 	conditions: func(f Filter) []string {
 		conditions := equal("t", map[string]string{"source": f.Source, "status": f.Status})
-		f.Source, f.Status = "", ""
+		conditions = append(conditions, amongSources("t", f)...)
+		f.Source, f.Sources, f.Status = "", nil, ""
 		if carried := eventConditions("e", f); len(carried) > 0 {
 			conditions = append(conditions, fmt.Sprintf("(%s OR %s)",
 				exists("events e WHERE e.request = t.id", carried...),
@@ -86,7 +89,7 @@ var Deliveries = &List{
 	Table: "deliveries", Statuses: DeliveryStatuses,
 	conditions: func(f Filter) []string {
 		conditions := deliveryConditions("t", f)
-		if ofEvent := eventConditions("e", Filter{Source: f.Source, Type: f.Type}); len(ofEvent) > 0 {
+		if ofEvent := eventConditions("e", Filter{Source: f.Source, Sources: f.Sources, Type: f.Type}); len(ofEvent) > 0 {
 			conditions = append(conditions, exists("events e WHERE e.id = t.event", ofEvent...))
 		}
 		return conditions
@@ -105,7 +108,7 @@ func (l *List) condition(f Filter) string {
 }
 
 func eventConditions(row string, f Filter) []string {
-	var conditions []string
+	conditions := amongSources(row, f)
 	if strings.HasSuffix(f.Type, "*") {
 		// LIKE would ignore case on SQLite only.
 		conditions = append(conditions, "substr("+row+".type, 1, length(:type) - 1) || '*' = :type")
@@ -123,6 +126,13 @@ func eventConditions(row string, f Filter) []string {
 		conditions = append(conditions, exists(deliveries, ofDelivery...))
 	}
 	return conditions
+}
+
+func amongSources(row string, f Filter) []string {
+	if len(f.Sources) == 0 {
+		return nil
+	}
+	return []string{row + ".source || '' = ANY(:sources)"}
 }
 
 func deliveryConditions(row string, f Filter) []string {

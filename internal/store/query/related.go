@@ -10,22 +10,25 @@ import (
 	"relay/internal/webhook"
 )
 
-// EventsWithID returns the stored events that a provider's ID names, newest first, and the newest of those that retention has removed.
-func (r *Reader) EventsWithID(ctx context.Context, eventID string) (stored []webhook.ID, removed webhook.ID, err error) {
+// Namesake is an event that has a certain ID from its provider.
+type Namesake struct {
+	Event  webhook.ID
+	Source string
+	// Stored is false once retention has removed all but its claim.
+	Stored bool
+}
+
+// EventsWithID returns the events that a provider's ID names, newest first.
+func (r *Reader) EventsWithID(ctx context.Context, eventID string) (found []Namesake, err error) {
 	first, beyond := store.HashEventID(eventID).Range()
 	err = db.Each(ctx, r.db, func(row db.Row) error {
-		var event webhook.ID
-		var kept bool
-		err := row.Scan(&event, &kept)
-		if kept {
-			stored = append(stored, event)
-		} else {
-			removed = max(removed, event)
-		}
+		var next Namesake
+		err := row.Scan(&next.Event, &next.Source, &next.Stored)
+		found = append(found, next)
 		return err
-	}, `SELECT event, (SELECT 1 FROM events WHERE id = claims.event) IS NOT NULL FROM claims
+	}, `SELECT event, source, (SELECT 1 FROM events WHERE id = claims.event) IS NOT NULL FROM claims
 		WHERE hash >= $1 AND hash < $2 AND event > 0 ORDER BY event DESC`, first, beyond)
-	return stored, removed, err
+	return found, err
 }
 
 // EventsOf returns the first events that a request carried, new or repeated, and counts the rest.
@@ -107,10 +110,10 @@ func (r *Reader) Steps(ctx context.Context, delivery webhook.ID, limit int) (ste
 	var total int
 	err = db.Each(ctx, r.db, func(row db.Row) error {
 		var step webhook.Step
-		err := row.Scan(&step.Kind, store.TimeInto(&step.At), &total)
+		err := row.Scan(&step.Kind, &step.Actor, store.TimeInto(&step.At), &total)
 		steps = append(steps, step)
 		return err
-	}, `SELECT kind, taken_at, count(*) OVER () FROM steps WHERE delivery = $1 ORDER BY taken_at DESC LIMIT $2`, int64(delivery), int64(limit))
+	}, `SELECT kind, actor, taken_at, count(*) OVER () FROM steps WHERE delivery = $1 ORDER BY taken_at DESC LIMIT $2`, int64(delivery), int64(limit))
 	slices.Reverse(steps)
 	return steps, total - len(steps), err
 }

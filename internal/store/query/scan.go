@@ -187,6 +187,7 @@ func (s *Scan) bind(text string) (string, []any) {
 	values := map[string]any{
 		":after": int64(s.after), ":before": int64(s.before), ":source": s.filter.Source, ":rule": s.filter.Rule,
 		":destination": s.filter.Destination, ":status": s.filter.Status, ":ending": s.filter.Status, ":type": s.filter.Type,
+		":sources": s.filter.Sources,
 	}
 	values[":prefix"], values[":beyond"] = s.filter.typeRange()
 	var names []string
