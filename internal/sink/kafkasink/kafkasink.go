@@ -80,7 +80,7 @@ func (s *kafkaSink) Close() {
 func (s *kafkaSink) Send(ctx context.Context, message *webhook.Message, to *rules.Destination, _ *rules.Source) sink.Result {
 	return broker.Send(message, to, func(m *broker.Message) (string, error) {
 		receipt, err := produce(ctx, s.shared, m)
-		if code := codeOf(err); code == webhook.CodeTooLarge || code == webhook.CodeUnfit {
+		if concernsRecord(err) {
 			if err = s.aloneTurn.Acquire(ctx, 1); err != nil {
 				return "", err
 			}
@@ -122,10 +122,22 @@ func produce(ctx context.Context, link *broker.Link[*kgo.Client], m *broker.Mess
 	if err == nil {
 		return fmt.Sprintf("partition %d, offset %d", record.Partition, record.Offset), nil
 	}
-	if _, answered := errors.AsType[*kerr.Error](err); !answered {
-		link.Drop(client) // so that the record cannot arrive much later
+	if !staysUsable(err) {
+		link.Drop(client)
 	}
 	return "", err
+}
+
+// staysUsable reports whether a client may be kept after a record has failed. A record that got no answer could still arrive much
+// later. And a client never gets over some refusals, such as of its producer ID, or for a topic that was deleted and made again.
+func staysUsable(err error) bool {
+	refusal, answered := errors.AsType[*kerr.Error](err)
+	return concernsRecord(err) || answered && refusal.Retriable && codeOf(err) != webhook.CodeUnroutable
+}
+
+func concernsRecord(err error) bool {
+	code := codeOf(err)
+	return code == webhook.CodeTooLarge || code == webhook.CodeUnfit
 }
 
 // codeOf returns "" unless err is a refusal of a known kind.

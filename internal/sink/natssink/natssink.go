@@ -132,7 +132,8 @@ func explain(err error) error {
 		return broker.Refusal(webhook.CodeTooLarge, err)
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
 		return &broker.Fault{Code: webhook.CodeUnroutable, Detail: "no JetStream stream listens to the subject"}
-	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrPermissionViolation):
+	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrPermissionViolation),
+		errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAccountAuthExpired), errors.Is(err, nats.ErrAuthRevoked):
 		return broker.Refusal(webhook.CodeDenied, err)
 	}
 	return err
