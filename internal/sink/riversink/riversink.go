@@ -87,21 +87,19 @@ func (s *riverSink) Send(ctx context.Context, message *webhook.Message, to *rule
 	})
 }
 
+// An application may let commits return before they are on disk. The relay must not call that delivered.
+const beginDurably = `BEGIN; SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+
 func (s *riverSink) insert(ctx context.Context, jobs []river.InsertManyParams) ([]*rivertype.JobInsertResult, error) {
 	c, err := s.link.Get(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tx, err := c.pool.Begin(ctx)
+	tx, err := c.pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginDurably})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = tx.Rollback(ctx) }() // does nothing after the commit
-	// An application may let commits return before they are on disk. The relay must not call that delivered.
-	const durable = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
-	if _, err := tx.Exec(ctx, durable); err != nil {
-		return nil, err
-	}
 	results, err := c.InsertManyTx(ctx, tx, jobs)
 	if err != nil {
 		return nil, err
@@ -136,6 +134,7 @@ func receipt(result *rivertype.JobInsertResult) string {
 }
 
 // explain goes by SQLSTATE. It leaves out an error's detail, which may quote the body.
+// Only the codes of jsonb's parser are final: their classes also hold trouble of the whole database, such as a spent sequence.
 func explain(err error) error {
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
@@ -143,9 +142,9 @@ func explain(err error) error {
 	}
 	fault := &broker.Fault{Code: webhook.CodeBroker, Detail: refusal.Message}
 	switch code := refusal.Code; {
-	case strings.HasPrefix(code, "22"): // such as \u0000, which jsonb cannot hold
+	case code == "22P05", code == "22P02", code == "22021", code == "22003": // \u0000, half a surrogate pair, bad UTF-8, a huge number
 		fault.Code = webhook.CodeUnfit
-	case strings.HasPrefix(code, "54"):
+	case code == "54001", code == "54000" && strings.Contains(refusal.Message, "jsonb"): // too deep, or too long
 		fault.Code = webhook.CodeTooLarge
 	case strings.HasPrefix(code, "28"), code == "42501":
 		fault.Code = webhook.CodeDenied
