@@ -14,11 +14,16 @@ const heapHeadroom = 24 << 20
 // tuneCollector suits the garbage collector to a small heap with a high
 // turnover, unless the environment has its own wishes.
 func tuneCollector(maxBody int64) {
-	if os.Getenv("GOGC") == "" {
-		keepHeadroom(struct{}{})
-	}
+	relaxCollector()
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(96<<20 + 2*maxBody)
+	}
+}
+
+// relaxCollector is tuneCollector for a process whose memory has no set limit.
+func relaxCollector() {
+	if os.Getenv("GOGC") == "" {
+		keepHeadroom(struct{}{})
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
 	"net/url"
@@ -68,7 +69,15 @@ The worker reconnects by itself. Ctrl-C stops it once the deliveries under way h
 		if err != nil {
 			return err
 		}
-		a.Report = func(outcome agent.Outcome) { printPulled(command, outcome, *to == "") }
+		out := bufio.NewWriterSize(command.OutOrStdout(), 32<<10)
+		a.Report = func(outcomes []agent.Outcome) {
+			for _, outcome := range outcomes {
+				printPulled(out, outcome, wantsJSON(command), *to == "")
+			}
+			if out.Flush() != nil {
+				out.Reset(command.OutOrStdout()) // a failure to print must not stop deliveries, or all later lines
+			}
+		}
 		a.Notify = func(err error) {
 			if err != nil {
 				command.PrintErrln(terminal.Line(fmt.Sprintf("Waiting for the relay: %v", err)))
@@ -76,6 +85,7 @@ The worker reconnects by itself. Ctrl-C stops it once the deliveries under way h
 				command.PrintErrf("Pulling from %s. Ctrl-C stops.\n", a.URL)
 			}
 		}
+		relaxCollector()
 		return a.Run(command.Context())
 	}
 	return command
@@ -94,11 +104,10 @@ type pulled struct {
 	Recorded   bool    `json:"recorded"`
 }
 
-// printPulled ignores a failure to print, which must not stop deliveries.
-func printPulled(command *cobra.Command, o agent.Outcome, byProgram bool) {
+func printPulled(out *bufio.Writer, o agent.Outcome, asJSON, byProgram bool) {
 	m := o.Message
-	if wantsJSON(command) {
-		_ = terminal.JSON(command.OutOrStdout(), pulled{m.ID, m.EventID, m.Type, m.Source, m.Attempt, o.Result.Status, o.Result.Problem, o.Took.Seconds() * 1000, o.Recorded})
+	if asJSON {
+		_ = terminal.JSON(out, pulled{m.ID, m.EventID, m.Type, m.Source, m.Attempt, o.Result.Status, o.Result.Problem, o.Took.Seconds() * 1000, o.Recorded})
 		return
 	}
 	outcome := webhook.StatusCode(o.Result.Status).Text()
@@ -109,5 +118,5 @@ func printPulled(command *cobra.Command, o agent.Outcome, byProgram bool) {
 		outcome += "; its lease had ended, so it may come again"
 	}
 	line := fmt.Sprintf("%s  %s  %s  %s  attempt %d  %s  %s", terminal.Time(time.Now()), m.ID, m.Type, terminal.Shorten(m.EventID, idWidth), m.Attempt, o.Took.Round(time.Millisecond), outcome)
-	_, _ = fmt.Fprintln(command.OutOrStdout(), terminal.Line(line))
+	_, _ = fmt.Fprintln(out, terminal.Line(line))
 }

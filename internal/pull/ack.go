@@ -33,7 +33,7 @@ func (c *call) ack() {
 			c.refuse(http.StatusBadRequest, "result %d needs lease, as the message gave it", i+1)
 			return
 		}
-		if result.Status < 200 || result.Status > 599 {
+		if !ValidStatus(result.Status) {
 			c.refuse(http.StatusBadRequest, "result %d needs status, from 200 to 599", i+1)
 			return
 		}

@@ -64,6 +64,9 @@ type Result struct {
 	RetryAfter string `json:"retry_after,omitempty"`
 }
 
+// ValidStatus reports whether a [Result] may have this status.
+func ValidStatus(status int) bool { return status >= 200 && status <= 599 }
+
 // Acked is the answer to an ack.
 type Acked struct {
 	// Ignored has the leases that had run out or had a result already.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -48,8 +49,8 @@ type Agent struct {
 	TargetURL   string
 	Target      Target
 	Concurrency int
-	// Report is called for each outcome, and Notify for each change of the connection, with nil once it works.
-	Report func(Outcome)
+	// Report is called with the outcomes of each ack, and Notify for each change of the connection, with nil once it works.
+	Report func([]Outcome)
 	Notify func(error)
 
 	client *http.Client
@@ -67,10 +68,10 @@ func (a *Agent) Run(ctx context.Context) error {
 	}()
 	var working sync.WaitGroup
 	slots := make(chan struct{}, a.Concurrency)
-	err := a.fetch(ctx, slots, func(message *pull.Message) {
+	err := a.fetch(ctx, slots, func(message *pull.Message, offered time.Time) {
 		slots <- struct{}{}
 		working.Go(func() {
-			outcomes <- a.work(message)
+			outcomes <- a.work(message, offered)
 			<-slots
 		})
 	})
@@ -80,8 +81,11 @@ func (a *Agent) Run(ctx context.Context) error {
 	return err
 }
 
+// starter begins the work on a message, whose lease has been running since offered.
+type starter func(message *pull.Message, offered time.Time)
+
 // fetch asks for as many messages as there are free slots, so that no lease runs while its message waits.
-func (a *Agent) fetch(ctx context.Context, slots chan struct{}, start func(*pull.Message)) error {
+func (a *Agent) fetch(ctx context.Context, slots chan struct{}, start starter) error {
 	calling, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
@@ -115,14 +119,14 @@ func (a *Agent) fetch(ctx context.Context, slots chan struct{}, start func(*pull
 }
 
 // work ends a little before the lease does, so that a timeout is reported as one.
-func (a *Agent) work(message *pull.Message) Outcome {
+func (a *Agent) work(message *pull.Message, offered time.Time) Outcome {
 	lease, _ := time.ParseDuration(message.Timeout) // the relay wrote it
-	began := time.Now()
-	ctx, cancel := context.WithTimeout(context.Background(), lease-min(lease/10, time.Second))
+	began, expires := time.Now(), offered.Add(lease)
+	ctx, cancel := context.WithDeadline(context.Background(), expires.Add(-min(lease/10, time.Second)))
 	defer cancel()
 	result := a.Target(ctx, message)
 	result.Lease, message.Body, message.Headers = message.Lease, nil, nil
-	return Outcome{Message: *message, Result: result, Took: time.Since(began), expires: began.Add(lease)}
+	return Outcome{Message: *message, Result: result, Took: time.Since(began), expires: expires}
 }
 
 // report sends together the outcomes that have gathered during the call before.
@@ -133,16 +137,13 @@ func (a *Agent) report(outcomes <-chan Outcome) {
 			batch = append(batch, <-outcomes)
 			size += len(batch[len(batch)-1].Result.Answer)
 		}
-		ignored, told := a.insist(batch)
-		for _, outcome := range batch {
-			outcome.Recorded = told && !ignored[outcome.Result.Lease]
-			a.Report(outcome)
-		}
+		a.insist(batch)
+		a.Report(batch)
 	}
 }
 
-// insist sends an ack until the relay takes it, or all its leases have run out.
-func (a *Agent) insist(batch []Outcome) (ignored map[string]bool, told bool) {
+// insist sends an ack until the relay takes it, or all its leases have run out. It marks the outcomes that were recorded.
+func (a *Agent) insist(batch []Outcome) {
 	var ack pull.Ack
 	until := time.Now()
 	for _, outcome := range batch {
@@ -153,15 +154,23 @@ func (a *Agent) insist(batch []Outcome) (ignored map[string]bool, told bool) {
 	ctx, cancel := context.WithDeadline(context.Background(), until.Add(lateAck))
 	defer cancel()
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
-		if acked, err := a.ack(ctx, ack); err == nil {
-			ignored = map[string]bool{}
-			for _, lease := range acked.Ignored {
-				ignored[lease] = true
+		acked, err := a.ack(ctx, ack)
+		if err == nil {
+			for i := range batch {
+				batch[i].Recorded = !slices.Contains(acked.Ignored, batch[i].Result.Lease)
 			}
-			return ignored, true
+			return
+		}
+		// A proxy may take less than the relay does, and would refuse the same body every time.
+		if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusRequestEntityTooLarge {
+			if half := len(batch) / 2; half > 0 {
+				a.insist(batch[:half])
+				a.insist(batch[half:])
+			}
+			return
 		}
 		if !backoff.Sleep(ctx, pause) {
-			return nil, false
+			return
 		}
 	}
 }

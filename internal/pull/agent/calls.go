@@ -73,7 +73,7 @@ func (a *Agent) call(ctx context.Context, path string, body any, read func(*json
 }
 
 // pull starts each message as soon as it has come, since its lease is running.
-func (a *Agent) pull(ctx context.Context, request pull.Request, start func(*pull.Message)) error {
+func (a *Agent) pull(ctx context.Context, request pull.Request, start starter) error {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
 	return a.call(ctx, "", request, func(answer *json.Decoder) error {
@@ -83,11 +83,13 @@ func (a *Agent) pull(ctx context.Context, request pull.Request, start func(*pull
 			}
 		}
 		for answer.More() {
+			// The relay worked out the message's timeout before it sent the body, which may take long to come.
 			var message pull.Message
+			offered := time.Now()
 			if err := answer.Decode(&message); err != nil {
 				return err
 			}
-			start(&message)
+			start(&message, offered)
 		}
 		_, err := answer.Token()
 		return err

@@ -13,6 +13,7 @@ import (
 	"relay/internal/sink"
 	"relay/internal/sink/httpconn"
 	"relay/internal/sink/httpsink"
+	"relay/internal/webhook"
 )
 
 // Service returns a target that makes the HTTP call which the relay would have made.
@@ -39,7 +40,12 @@ func Service(target *url.URL) Target {
 		if err != nil {
 			return unanswered(err)
 		}
-		return pull.Result{Status: resp.StatusCode, Answer: string(answer), RetryAfter: resp.Header.Get("Retry-After")}
+		result := pull.Result{Status: resp.StatusCode, Answer: string(answer), RetryAfter: resp.Header.Get("Retry-After")}
+		// The relay would refuse the whole ack for it.
+		if !pull.ValidStatus(result.Status) {
+			result.Status, result.Problem = http.StatusInternalServerError, webhook.StatusCode(resp.StatusCode).Text()
+		}
+		return result
 	}
 }
 
