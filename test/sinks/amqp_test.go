@@ -3,78 +3,51 @@ package sinks_test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
-	"syscall"
+	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"relay/internal/rules"
+	"relay/internal/sink/kinds"
 	"relay/internal/testenv/testnet"
 	"relay/internal/webhook"
+	"relay/test/sinks/servers"
 )
 
 type rabbit struct {
-	*process
+	*servers.Rabbit
+	t           testing.TB
 	taken       []message
 	stoppedOnce bool
+	// overTLS is a second address, whose certificate is in the file cert.
+	overTLS, cert string
 }
 
-// newRabbit gives the node a port mapper of its own, and keeps both to loopback.
 func newRabbit(t testing.TB) *rabbit {
-	server, dir := installed(t, "/usr/lib/rabbitmq/bin/rabbitmq-server", "rabbitmq-server"), t.TempDir()
-	mapper := strconv.Itoa(testnet.StablePort(t))
-	(&process{t: t, address: "127.0.0.1:" + mapper, line: []string{installed(t, "epmd"), "-address", "127.0.0.1", "-port", mapper}}).start()
-
-	address, config := fmt.Sprint("127.0.0.1:", testnet.StablePort(t)), filepath.Join(dir, "rabbitmq.conf")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, "listeners.tcp.1 = %s\nmax_message_size = %d\n", address, maxMessage), 0o600))
-	r := &rabbit{process: (&process{t: t, address: address, dir: dir, line: []string{server}, env: []string{
-		"HOME=" + dir, "RABBITMQ_NODENAME=rabbit@localhost", "RABBITMQ_CONFIG_FILE=" + config,
-		"RABBITMQ_CONF_ENV_FILE=" + filepath.Join(dir, "none"), "RABBITMQ_ENABLED_PLUGINS_FILE=" + filepath.Join(dir, "plugins"),
-		"RABBITMQ_MNESIA_BASE=" + dir, "RABBITMQ_LOG_BASE=" + dir, fmt.Sprint("RABBITMQ_DIST_PORT=", testnet.StablePort(t)),
-		"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + mapper,
-		"ERL_AFLAGS=+sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1}",
-		"RUNNING_UNDER_SYSTEMD=true", // so that the script becomes the server, which can then be killed
-	}}).start()}
-
-	channel := r.channel()
-	require.NoError(t, channel.ExchangeDeclare("hooks", amqp.ExchangeDirect, true, false, false, false, nil))
-	_, err := channel.QueueDeclare("shop", true, false, false, false, nil)
-	require.NoError(t, err)
-	require.NoError(t, channel.QueueBind("shop", "shop", "hooks", false, nil))
+	identity := testnet.NewIdentity(t, "broker")
+	r := &rabbit{t: t, overTLS: fmt.Sprint("127.0.0.1:", testnet.StablePort(t)), cert: servers.File(t, identity.CertPEM)}
+	r.Rabbit = servers.NewRabbit(t, fmt.Sprintf("frame_max = %d\nlisteners.ssl.1 = %s\nssl_options.certfile = %s\nssl_options.keyfile = %s\n",
+		rabbitFrame, r.overTLS, r.cert, servers.File(t, identity.KeyPEM)))
 	return r
 }
 
-// kill is gentle the first time, since the broker writes new bindings to disk only after a while.
-func (r *rabbit) kill() {
+const rabbitFrame = 16 << 10
+
+// Kill is gentle the first time, since the broker writes new bindings to disk only after a while.
+func (r *rabbit) Kill() {
 	if !r.stoppedOnce {
 		r.stoppedOnce = true
-		require.NoError(r.t, r.command.Process.Signal(syscall.SIGTERM))
-		<-r.exited
+		r.Stop()
 	}
-	r.process.kill()
-}
-
-func (r *rabbit) url() string { return "amqp://guest:guest@" + r.address }
-
-func (r *rabbit) keys() string {
-	return fmt.Sprintf("amqp: {url: %q, exchange: hooks, routing_key: shop}", r.url())
-}
-
-func (r *rabbit) channel() *amqp.Channel {
-	conn, err := amqp.Dial(r.url())
-	require.NoError(r.t, err)
-	r.t.Cleanup(func() { _ = conn.Close() })
-	channel, err := conn.Channel()
-	require.NoError(r.t, err)
-	return channel
+	r.Rabbit.Kill()
 }
 
 func (r *rabbit) received() []message {
-	for channel := r.channel(); ; {
+	for channel := r.Channel(); ; {
 		d, found, err := channel.Get("shop", true)
 		require.NoError(r.t, err)
 		if !found {
@@ -91,13 +64,55 @@ func (r *rabbit) received() []message {
 
 // refusals is part of the suite, since the broker is slow to start.
 func (r *rabbit) refusals(t *testing.T) {
-	requireOutage(t, strings.Replace(r.keys(), "routing_key: shop", "routing_key: unbound", 1), webhook.CodeUnroutable)
-	requireOutage(t, strings.Replace(r.keys(), "exchange: hooks", "exchange: absent", 1), webhook.CodeUnroutable)
-	requireOutage(t, strings.Replace(r.keys(), ":guest@", ":wrong-password@", 1), webhook.CodeDenied)
+	requireOutage(t, strings.Replace(r.Keys(), "routing_key: shop", "routing_key: unbound", 1), webhook.CodeUnroutable)
+	requireOutage(t, strings.Replace(r.Keys(), "exchange: hooks", "exchange: absent", 1), webhook.CodeUnroutable)
+	requireOutage(t, strings.Replace(r.Keys(), ":guest@", ":wrong-password@", 1), webhook.CodeDenied)
 
-	_, err := r.channel().QueueDeclare("full", true, false, false, false, amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
+	_, err := r.Channel().QueueDeclare("full", true, false, false, false, amqp.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
 	require.NoError(t, err)
-	full := fmt.Sprintf("amqp: {url: %q, routing_key: full}", r.url())
+	full := fmt.Sprintf("amqp: {url: %q, routing_key: full}", r.URL())
 	requireDelivered(t, full)
 	requireOutage(t, full, webhook.CodeBroker)
+
+	secure := fmt.Sprintf(`amqp: {url: "amqps://guest:guest@%s", routing_key: shop`, r.overTLS)
+	requireDelivered(t, fmt.Sprintf("%s, tls: {ca: %q}}", secure, r.cert))
+	requireOutage(t, secure+"}", webhook.CodeCertificate)
+
+	r.mixedMessages(t)
+}
+
+// mixedMessages sends good and bad messages at once over one connection. Each must get its own result, and a good one must arrive once.
+func (r *rabbit) mixedMessages(t *testing.T) {
+	pool, bound := kinds.NewPool(), servers.Destination(t, r.Keys())
+	defer pool.Close()
+	unbound := servers.Destination(t, strings.Replace(r.Keys(), "routing_key: shop", "routing_key: unbound", 1))
+	require.Equal(t, bound.Transport, unbound.Transport)
+	require.True(t, pool.Attempt(t.Context(), servers.NewMessage("{}"), bound, nil).Success)
+	before := len(r.received())
+
+	cases := []struct {
+		to           *rules.Destination
+		body, header string
+		want         webhook.Code
+	}{
+		{to: bound, body: "{}"},
+		{to: bound, body: noise(maxMessage)},
+		{to: bound, body: "{}", header: noise(rabbitFrame - 1000)},
+		{to: unbound, body: "{}", want: webhook.CodeUnroutable},
+		{to: bound, body: noise(maxMessage + 1), want: webhook.CodeTooLarge},
+		{to: bound, body: "{}", header: noise(rabbitFrame), want: webhook.CodeTooLarge},
+	}
+	const rounds, good = 20, 3
+	var senders sync.WaitGroup
+	for i := range rounds * len(cases) {
+		senders.Go(func() {
+			c := cases[i%len(cases)]
+			m := servers.NewMessage(c.body)
+			m.Override = &webhook.Override{Header: map[string][]string{"Note": {c.header}}}
+			result := pool.Attempt(t.Context(), m, c.to, nil)
+			assert.Equal(t, c.want, result.Attempt.Code, "case %d: %s", i%len(cases), result.Attempt.Problem)
+		})
+	}
+	senders.Wait()
+	require.Len(t, r.received(), before+rounds*good)
 }

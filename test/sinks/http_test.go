@@ -26,9 +26,9 @@ func newService(t testing.TB) service {
 	return service{s, dbproxy.New(t, s.URL)}
 }
 
-func (s service) keys() string { return fmt.Sprintf("url: %q, no_retry: 413", through(s.proxy)) }
-func (s service) kill()        { s.proxy.Refuse(true) }
-func (s service) restart()     { s.proxy.Refuse(false) }
+func (s service) Keys() string { return fmt.Sprintf("url: %q, no_retry: 413", through(s.proxy)) }
+func (s service) Kill()        { s.proxy.Refuse(true) }
+func (s service) Restart()     { s.proxy.Refuse(false) }
 
 func (s service) received() (messages []message) {
 	for _, hit := range s.Hits() {

@@ -8,45 +8,32 @@ import (
 	"net/http"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"relay/internal/testenv/relaytest"
 	"relay/internal/testenv/testnet"
 	"relay/internal/webhook"
+	"relay/test/sinks/servers"
 )
 
 // kafka is read back with kcat, which shares no code with the relay's client.
 type kafka struct {
-	t       testing.TB
-	options []kfake.Opt
-	address string
-	cluster *kfake.Cluster
+	*servers.Kafka
+	t testing.TB
 }
 
 func newKafka(t testing.TB, options ...kfake.Opt) *kafka {
-	port := testnet.StablePort(t)
-	k := &kafka{t: t, address: fmt.Sprint("127.0.0.1:", port), options: append(options, kfake.Ports(port), kfake.DataDir(t.TempDir()))}
-	k.restart()
-	t.Cleanup(k.kill)
-	require.NoError(t, k.cluster.CreateTopic("hooks", 7, map[string]string{"max.message.bytes": strconv.Itoa(maxMessage)}))
-	return k
-}
-
-func (k *kafka) keys() string { return fmt.Sprintf("kafka: {brokers: %q, topic: hooks}", k.address) }
-func (k *kafka) kill()        { k.cluster.Close() }
-
-func (k *kafka) restart() {
-	var err error
-	k.cluster, err = kfake.NewCluster(k.options...)
-	require.NoError(k.t, err)
+	return &kafka{servers.NewKafka(t, options...), t}
 }
 
 func (k *kafka) kcat(input string, args ...string) []byte {
-	command := exec.Command(installed(k.t, "kcat"), append(args, "-b", k.address, "-t", "hooks", "-q")...)
+	command := exec.Command(servers.Installed(k.t, "kcat"), append(args, "-b", k.Address, "-t", "hooks", "-q")...)
 	command.Stdin = strings.NewReader(input)
 	output, err := command.Output()
 	require.NoError(k.t, err)
@@ -82,10 +69,10 @@ func (k *kafka) received() (messages []message) {
 func TestKafkaPartitionsKeysAsJavaDoes(t *testing.T) {
 	t.Parallel()
 	k := newKafka(t)
-	send := sender(t, k.keys())
+	send := servers.Sender(t, k.Keys())
 	var lines string
 	for i := range 20 {
-		m := newMessage("{}")
+		m := servers.NewMessage("{}")
 		m.Delivery.OrderKey = fmt.Sprint("key-", i)
 		require.True(t, send(m).Success)
 		lines += m.Delivery.OrderKey + ":{}\n"
@@ -105,8 +92,8 @@ func TestKafkaPartitionsKeysAsJavaDoes(t *testing.T) {
 func TestKafkaLetsTheTopicDecideWhatIsTooLarge(t *testing.T) {
 	t.Parallel()
 	k := newKafka(t)
-	require.NoError(t, k.cluster.CreateTopic("roomy", 1, map[string]string{"max.message.bytes": "5000000"}))
-	result := sender(t, strings.Replace(k.keys(), "hooks", "roomy", 1))(newMessage(noise(2 << 20)))
+	require.NoError(t, k.Cluster.CreateTopic("roomy", 1, map[string]string{"max.message.bytes": "5000000"}))
+	result := servers.Sender(t, strings.Replace(k.Keys(), "hooks", "roomy", 1))(servers.NewMessage(noise(2 << 20)))
 	require.True(t, result.Success, result.Attempt.Problem)
 }
 
@@ -116,12 +103,27 @@ func TestKafkaWithTLSAndSASL(t *testing.T) {
 	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
 		k := newKafka(t, kfake.EnableSASL(), kfake.Superuser(mechanism, "relay", "right-password"), kfake.TLS(&tls.Config{Certificates: []tls.Certificate{identity.Certificate}}))
 		keys := func(topic, tls, password string) string {
-			return fmt.Sprintf("kafka: {brokers: %q, topic: %s, tls: %s, sasl: {mechanism: %s, username: relay, password: %s}}", k.address, topic, tls, mechanism, password)
+			return fmt.Sprintf("kafka: {brokers: %q, topic: %s, tls: %s, sasl: {mechanism: %s, username: relay, password: %s}}", k.Address, topic, tls, mechanism, password)
 		}
-		trusting := fmt.Sprintf("{ca: %q}", file(t, identity.CertPEM))
+		trusting := fmt.Sprintf("{ca: %q}", servers.File(t, identity.CertPEM))
 		requireDelivered(t, keys("hooks", trusting, "right-password"))
 		requireOutage(t, keys("hooks", "true", "right-password"), webhook.CodeCertificate)
 		requireOutage(t, keys("hooks", trusting, "wrong-password"), webhook.CodeClosed) // the stand-in just hangs up
 		requireOutage(t, keys("absent", trusting, "right-password"), webhook.CodeUnroutable)
 	}
+}
+
+func TestKafkaGetsOverARefusalOnceItsCauseIsGone(t *testing.T) {
+	t.Parallel()
+	k := newKafka(t)
+	send := servers.Sender(t, k.Keys())
+	k.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.InitProducerID}, Err: kerr.ClusterAuthorizationFailed})
+	require.Equal(t, webhook.CodeDenied, send(servers.NewMessage("{}")).Attempt.Code)
+	result := send(servers.NewMessage("{}"))
+	require.True(t, result.Success, result.Attempt.Problem)
+
+	require.NoError(t, k.Cluster.DeleteTopic("hooks"))
+	require.NoError(t, k.Cluster.CreateTopic("hooks", 1, nil))
+	relaytest.Until(t, "a record to reach the new topic", func() bool { return send(servers.NewMessage("{}")).Success })
+	require.Len(t, k.records(), 1)
 }

@@ -6,48 +6,25 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nkeys"
 	"github.com/stretchr/testify/require"
 
 	"relay/internal/testenv/testnet"
 	"relay/internal/webhook"
+	"relay/test/sinks/servers"
 )
 
-type natsServer struct{ *process }
-
-func startNATS(t testing.TB, settings string) natsServer {
-	address := fmt.Sprint("127.0.0.1:", testnet.StablePort(t))
-	config := file(t, fmt.Appendf(nil, "listen: %q\njetstream: {store_dir: %q}\n%s", address, t.TempDir(), settings))
-	return natsServer{(&process{t: t, address: address, line: []string{installed(t, "nats-server", "/usr/sbin/nats-server"), "-c", config}}).start()}
+type natsServer struct {
+	*servers.NATS
+	t testing.TB
 }
 
-func newNATS(t testing.TB) natsServer {
-	n := startNATS(t, "")
-	n.createStream()
-	return n
-}
-
-func (n natsServer) connect(options ...nats.Option) jetstream.JetStream {
-	conn, err := nats.Connect("nats://"+n.address, append(options, nats.NoReconnect(), nats.Timeout(patience))...)
-	require.NoError(n.t, err)
-	n.t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(patience))
-	require.NoError(n.t, err)
-	return js
-}
-
-func (n natsServer) createStream(options ...nats.Option) {
-	_, err := n.connect(options...).CreateStream(n.t.Context(), jetstream.StreamConfig{Name: "HOOKS", Subjects: []string{"hooks.>"}, MaxMsgSize: maxMessage, AllowRollup: true})
-	require.NoError(n.t, err)
-}
-
-func (n natsServer) keys() string {
-	return fmt.Sprintf(`nats: {url: "nats://%s", subject: hooks.shop}`, n.address)
-}
+func newNATS(t testing.TB) natsServer { return natsServer{servers.NewNATS(t, ""), t} }
 
 func (n natsServer) received() (messages []message) {
-	stream, err := n.connect().Stream(n.t.Context(), "HOOKS")
+	stream, err := n.Connect().Stream(n.t.Context(), "HOOKS")
 	require.NoError(n.t, err)
 	for sequence := range stream.CachedInfo().State.LastSeq {
 		m, err := stream.GetMsg(n.t.Context(), sequence+1)
@@ -60,9 +37,9 @@ func (n natsServer) received() (messages []message) {
 func TestNATSTakesNoCommandsFromAPayload(t *testing.T) {
 	t.Parallel()
 	n := newNATS(t)
-	send := sender(t, n.keys())
+	send := servers.Sender(t, n.Keys())
 	for range 2 {
-		m := newMessage("{}")
+		m := servers.NewMessage("{}")
 		m.Override = &webhook.Override{Header: map[string][]string{"Nats-Rollup": {"all"}, "Nats-Msg-Id": {"same"}, "tenant": {"a"}}}
 		require.True(t, send(m).Success)
 	}
@@ -74,12 +51,53 @@ func TestNATSTakesNoCommandsFromAPayload(t *testing.T) {
 func TestNATSWithTLSAndAPassword(t *testing.T) {
 	t.Parallel()
 	identity := testnet.NewIdentity(t, "broker")
-	cert := file(t, identity.CertPEM)
-	n := startNATS(t, fmt.Sprintf("tls: {cert_file: %q, key_file: %q, timeout: 30}\nauthorization: {user: relay, password: right-password, timeout: 30}", cert, file(t, identity.KeyPEM)))
-	n.createStream(nats.RootCAs(cert), nats.UserInfo("relay", "right-password"))
-	keys := fmt.Sprintf(`nats: {url: "nats://relay:right-password@%s", subject: hooks.shop, tls: {ca: %q}}`, n.address, cert)
+	cert := servers.File(t, identity.CertPEM)
+	settings := fmt.Sprintf("tls: {cert_file: %q, key_file: %q, timeout: 30}\nauthorization: {user: relay, password: right-password, timeout: 30}", cert, servers.File(t, identity.KeyPEM))
+	n := servers.NewNATS(t, settings, nats.RootCAs(cert), nats.UserInfo("relay", "right-password"))
+	keys := fmt.Sprintf(`nats: {url: "nats://relay:right-password@%s", subject: hooks.shop, tls: {ca: %q}}`, n.Address, cert)
 
 	requireDelivered(t, keys)
 	requireOutage(t, strings.Replace(keys, "right-", "wrong-", 1), webhook.CodeDenied)
 	requireOutage(t, strings.Replace(keys, "hooks.shop", "absent", 1), webhook.CodeUnroutable)
+}
+
+func TestNATSWithACredsFile(t *testing.T) {
+	t.Parallel()
+	ok := func(text string, err error) string {
+		require.NoError(t, err)
+		return text
+	}
+	newKey := func(kind nkeys.PrefixByte) (nkeys.KeyPair, string) {
+		key, err := nkeys.CreatePair(kind)
+		require.NoError(t, err)
+		return key, ok(key.PublicKey())
+	}
+	operator, operatorID := newKey(nkeys.PrefixByteOperator)
+	_, systemID := newKey(nkeys.PrefixByteAccount)
+	account, accountID := newKey(nkeys.PrefixByteAccount)
+	stranger, _ := newKey(nkeys.PrefixByteAccount)
+	creds := func(issuer nkeys.KeyPair) string {
+		user, userID := newKey(nkeys.PrefixByteUser)
+		seed, err := user.Seed()
+		require.NoError(t, err)
+		text, err := jwt.FormatUserConfig(ok(jwt.NewUserClaims(userID).Encode(issuer)), seed)
+		return ok(string(text), err)
+	}
+	withStreams := jwt.NewAccountClaims(accountID)
+	withStreams.Limits.DiskStorage, withStreams.Limits.Streams = jwt.NoLimit, jwt.NoLimit
+	own := creds(account)
+	n := servers.NewNATS(t, fmt.Sprintf("operator: %q\nsystem_account: %s\nresolver: MEMORY\nresolver_preload: {%[2]s: %[3]q, %[4]s: %[5]q}\nauthorization: {timeout: 30}",
+		ok(jwt.NewOperatorClaims(operatorID).Encode(operator)), systemID, ok(jwt.NewAccountClaims(systemID).Encode(operator)), accountID, ok(withStreams.Encode(operator)),
+	), nats.UserCredentialBytes([]byte(own)))
+	keys := func(creds string) string {
+		return fmt.Sprintf(`nats: {url: "nats://%s", subject: hooks.shop, credentials: "${file:%s}"}`, n.Address, servers.File(t, []byte(creds)))
+	}
+
+	withoutFooter, _, found := strings.Cut(own, "\n\n*************************************************************\n")
+	require.True(t, found)
+	for _, text := range []string{own, withoutFooter, strings.ReplaceAll(own, "\n", "\r\n"), strings.ReplaceAll(withoutFooter, "\n", "\r\n")} {
+		requireDelivered(t, keys(text))
+	}
+	requireOutage(t, keys(creds(stranger)), webhook.CodeDenied)
+	requireOutage(t, n.Keys(), webhook.CodeDenied)
 }

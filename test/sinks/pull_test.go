@@ -57,7 +57,7 @@ func (p *puller) stop(t *testing.T) string {
 // pulledService is a service with `relay pull` in front of it.
 type pulledService struct{ service }
 
-func (pulledService) keys() string { return "pull: {token: " + pullToken + "}, no_retry: 413" }
+func (pulledService) Keys() string { return "pull: {token: " + pullToken + "}, no_retry: 413" }
 
 func (s pulledService) attach(t testing.TB, relay *relaytest.Relay) {
 	startPuller(t, relay, "--to", through(s.proxy))

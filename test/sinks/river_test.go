@@ -2,7 +2,6 @@ package sinks_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -11,11 +10,11 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
-	"github.com/riverqueue/river/rivermigrate"
 	"github.com/stretchr/testify/require"
 
 	"relay/internal/webhook"
 	"relay/test/chaos/fault"
+	"relay/test/sinks/servers"
 )
 
 // application has a stock River, on a server that loses in a crash every commit that did not ask to be flushed.
@@ -29,14 +28,8 @@ func newApplication(t testing.TB) *application {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	a := &application{t, fault.NewPostgres(t, &fault.Disk{Dir: dir})}
-	pool := a.connect()
-	defer pool.Close()
-	migrator, err := rivermigrate.New(riverpgxv5.New(pool), nil)
-	require.NoError(t, err)
-	_, err = migrator.Migrate(t.Context(), rivermigrate.DirectionUp, nil)
-	require.NoError(t, err)
-	_, err = pool.Exec(t.Context(), "CHECKPOINT")
-	require.NoError(t, err)
+	servers.MigrateRiver(t, a.server.DSN)
+	a.execute("CHECKPOINT")
 	return a
 }
 
@@ -46,12 +39,16 @@ func (a *application) connect() *pgxpool.Pool {
 	return pool
 }
 
-func (a *application) keys() string {
-	return fmt.Sprintf("river: {url: %q, kind: shop_event, queue: hooks}", a.server.DSN)
+func (a *application) execute(statement string) {
+	pool := a.connect()
+	defer pool.Close()
+	_, err := pool.Exec(a.t.Context(), statement)
+	require.NoError(a.t, err)
 }
 
-func (a *application) kill()    { a.server.Crash() }
-func (a *application) restart() { a.server.Start() }
+func (a *application) Keys() string { return servers.RiverKeys(a.server.DSN) }
+func (a *application) Kill()        { a.server.Crash() }
+func (a *application) Restart()     { a.server.Start() }
 
 func (a *application) received() (messages []message) {
 	pool := a.connect()
@@ -72,9 +69,17 @@ func (a *application) received() (messages []message) {
 }
 
 func (a *application) refusals(t *testing.T) {
-	requireOutage(t, strings.Replace(a.keys(), "queue:", "schema: absent, queue:", 1), webhook.CodeUnroutable)
-	requireOutage(t, strings.Replace(a.keys(), "postgres://postgres:", "postgres://postgres:wrong-password", 1), webhook.CodeDenied)
-	result := sender(t, a.keys())(newMessage("a=1"))
-	require.Equal(t, webhook.CodeUnfit, result.Attempt.Code)
-	require.True(t, result.NoRetry)
+	requireOutage(t, strings.Replace(a.Keys(), "queue:", "schema: absent, queue:", 1), webhook.CodeUnroutable)
+	requireOutage(t, strings.Replace(a.Keys(), "postgres://postgres:", "postgres://postgres:wrong-password", 1), webhook.CodeDenied)
+	send := servers.Sender(t, a.Keys())
+	for _, body := range []string{"a=1", `["\u0000"]`, `["\ud800"]`, `[1e999999]`} {
+		result := send(servers.NewMessage(body))
+		require.Equal(t, webhook.CodeUnfit, result.Attempt.Code, "%s: %s", body, result.Attempt.Problem)
+		require.True(t, result.NoRetry)
+	}
+
+	// Trouble of the whole database is no fault of the message, though its SQLSTATE is of the same class.
+	requireOutage(t, strings.Replace(a.Keys(), "sslmode=disable", "sslmode=disable&timezone=Nowhere", 1), webhook.CodeBroker)
+	a.execute("SELECT setval('river_job_id_seq', 9223372036854775807)")
+	requireOutage(t, a.Keys(), webhook.CodeBroker)
 }

@@ -15,6 +15,7 @@ import (
 	"relay/internal/testenv"
 	"relay/internal/testenv/relaytest"
 	"relay/internal/webhook"
+	"relay/test/sinks/servers"
 )
 
 type kind struct {
@@ -59,8 +60,8 @@ func TestEveryKind(t *testing.T) {
 		t.Run(string(kind.name), func(t *testing.T) {
 			t.Parallel()
 			s := &suite{kind: kind, target: kind.start(t)}
-			s.kill()
-			s.relay = relaytest.Start(t, relaytest.Options{DB: testenv.SQLite(t), Rules: fmt.Sprintf(suiteRules, s.keys()), Env: awsEnvironment})
+			s.Kill()
+			s.relay = relaytest.Start(t, relaytest.Options{DB: testenv.SQLite(t), Rules: fmt.Sprintf(suiteRules, s.Keys()), Env: servers.AWSEnvironment})
 			if pulled, ok := s.target.(pulledService); ok {
 				pulled.attach(t, s.relay)
 			}
@@ -96,7 +97,7 @@ func (s *suite) retryAndReplay(t *testing.T) {
 	})
 	require.Equal(t, "pending", delivery.Status, delivery.Reason)
 	t.Log("while it is down:", delivery.Reason)
-	s.restart()
+	s.Restart()
 	s.awaitDelivered(1)
 
 	got := s.withKey(delivery.ID)
@@ -139,9 +140,9 @@ func (s *suite) killedUnderLoad(t *testing.T) {
 		})
 	}
 	halfway.Wait()
-	s.kill()
+	s.Kill()
 	posting.Wait()
-	s.restart()
+	s.Restart()
 	s.awaitDelivered(accounts * each)
 
 	var next [accounts]int
@@ -189,7 +190,7 @@ func (s *suite) repeatedAttempt(t *testing.T) {
 	if !s.dedupes {
 		return
 	}
-	send, m := sender(t, s.keys()), newMessage("{}")
+	send, m := servers.Sender(t, s.Keys()), servers.NewMessage("{}")
 	for _, d := range []webhook.Delivery{{}, {Attempts: 1}, {Attempts: 2, Replays: 1}} {
 		m.Delivery.Attempts, m.Delivery.Replays = d.Attempts, d.Replays
 		result := send(m)
