@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"relay/internal/provider"
 	"relay/internal/rules"
 	"relay/internal/webhook"
 )
@@ -56,16 +57,22 @@ func signAsGitHub(id string, body []byte) string {
 // signScattered sends IDs with no common start, whose claims land all over their index.
 func signScattered(_ string, body []byte) string { return signAsGitHub(uuid.NewString(), body) }
 
-// signAs signs for the source "bench" of a rules file, with the relay's own code.
-func signAs(rulesText, origin string) signer {
+// signerOf signs for the source "bench" of a rules file, with the relay's own code.
+func signerOf(rulesText, origin string, identity provider.Identity) func(id string, body []byte) request {
 	source := must(rules.Parse("rules.yaml", []byte(rulesText), rules.Options{})).Sources["bench"]
-	return func(id string, body []byte) string {
+	return func(id string, body []byte) request {
 		req := &webhook.Request{ReceivedAt: time.Now(), Origin: origin, Method: http.MethodPost, Header: http.Header{"Webhook-Id": {id}}, Body: body}
-		check(source.Provider.Sign(req, source.Base()))
+		check(source.Provider.SignAs(identity, req, source.Base()))
 		var lines strings.Builder
 		check(req.Header.Write(&lines))
-		return lines.String()
+		return request{lines.String(), req.Body}
 	}
+}
+
+// signAs is signerOf for a scheme that has a shared secret, and leaves the body alone.
+func signAs(rulesText, origin string) signer {
+	sign := signerOf(rulesText, origin, provider.Identity{})
+	return func(id string, body []byte) string { return sign(id, body).headers }
 }
 
 func signAsDiscord(key ed25519.PrivateKey) signer {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"net/http"
 	"sync"
 	"syscall"
@@ -141,9 +140,7 @@ func bulkReplay(b *bench) {
 			return true
 		})
 		failed := b.sink.send(load{count: count}.to(r.hook))
-		for len(bytes.TrimSpace(r.run("deliveries", "--status", "pending", "--limit", "1", "--json"))) > 0 {
-			time.Sleep(100 * time.Millisecond)
-		}
+		r.awaitSettled()
 		undo()
 
 		var live result

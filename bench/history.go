@@ -2,10 +2,7 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/cookiejar"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -67,19 +64,12 @@ func pages(b *bench) {
 		stored := b.sink.send(load{count: scaled(900_000)}.to(r.hook))
 		stored.await()
 
-		browser := &http.Client{Jar: must(cookiejar.New(nil))}
-		read := func(answer *http.Response) {
-			defer answer.Body.Close()
-			if must(io.Copy(io.Discard, answer.Body)); answer.StatusCode != http.StatusOK || answer.Request.URL.Path == "/sign-in" {
-				check(fmt.Errorf("%s answered %s", answer.Request.URL, answer.Status))
-			}
-		}
-		read(must(browser.PostForm(r.admin+"/sign-in", url.Values{"token": {adminToken}})))
+		read := r.signIn()
 		for _, path := range []string{
 			"/", "/?period=week", "/failures", "/status", "/requests", "/events", "/deliveries", "/deliveries?status=failed",
 			"/events?where=.none", "/events?text=cus_42", "/events?status=unmatched", "/show?id=" + stored.tag + "-1", "/playground", "/preview?verb=replay&status=failed",
 		} {
-			b.report("GET "+path, "%.0f ms", timed(func() { read(must(browser.Get(r.admin + path))) }))
+			b.report("GET "+path, "%.0f ms", timed(func() { read(path) }))
 		}
 
 		// The failures are the costliest page, and no browser polls sooner than this.
@@ -88,7 +78,7 @@ func pages(b *bench) {
 			alone, done := relay(), make(chan float64)
 			go func() { done <- relay() }()
 			for {
-				read(must(browser.Get(r.admin + "/failures")))
+				read("/failures")
 				select {
 				case watched := <-done:
 					return []float64{alone, watched}
@@ -103,9 +93,6 @@ func pages(b *bench) {
 const ruleTest = `  - {name: c#, source: bench, payload: {id: e#, number: 1}, headers: {X-GitHub-Event: push}, deliveries: [{rule: bench}]}`
 
 func offlineCommands(b *bench) {
-	if b.database != "sqlite" {
-		return
-	}
 	for _, count := range []int{50, 500, 5000} {
 		s := b.newSite(b.rules(setup{moreRules: repeat(count-1, typedRule)}))
 		check(os.WriteFile(filepath.Join(s.dir, "cases.yaml"), []byte("tests:\n"+repeat(count, ruleTest)), 0o600))

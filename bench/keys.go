@@ -3,50 +3,64 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"regexp"
 	"strings"
-	"time"
 
 	"relay/internal/provider"
 	"relay/internal/rules"
 	"relay/internal/testenv/keytest"
-	"relay/internal/webhook"
 )
 
 const benchTopic = "arn:aws:sns:eu-west-1:111122223333:bench"
 
-// fetchedKeys times the presets whose key is fetched, each as `relay providers` prints it but for its hosts.
-func fetchedKeys(b *bench) {
-	keys, dir := keytest.NewServer(keytest.NewKey("rsa")), must(os.MkdirTemp("", "relay-bench-"))
+// withKeyServer has the relays that use starts trust a server of one public key.
+func withKeyServer(algorithm string, use func(*keytest.Server)) {
+	keys, dir := keytest.NewServer(keytest.NewKey(algorithm)), must(os.MkdirTemp("", "relay-bench-"))
 	defer keys.Close()
 	defer os.RemoveAll(dir)
 	check(os.Setenv("SSL_CERT_FILE", keys.WriteRoots(dir)))
 	defer os.Unsetenv("SSL_CERT_FILE")
+	use(keys)
+}
 
-	l := load{count: scaled(10_000)}
-	for _, name := range []string{"pubsub", "sns", "paypal"} {
-		text := b.rulesWithKeys(name, keys)
-		source := must(rules.Parse("rules.yaml", []byte(text), rules.Options{})).Sources["bench"]
-		signed := l
-		var token string
-		signed.signAhead = func(id string, body []byte) request {
-			req := &webhook.Request{ReceivedAt: time.Now(), Method: http.MethodPost, Header: http.Header{}, Body: envelope(name, id, body)}
-			// Pub/Sub uses one token for up to an hour.
-			if name != "pubsub" || token == "" {
-				check(source.Provider.SignAs(keys.Identity(), req, source.Base()))
-				var lines strings.Builder
-				check(req.Header.Write(&lines))
-				token = lines.String()
-			}
-			return request{token, req.Body}
+// webTokens sends a new token with each request, which also covers its body.
+func webTokens(b *bench) {
+	withKeyServer("ecdsa", func(keys *keytest.Server) {
+		for _, token := range []struct{ name, keys string }{
+			{"HS256", "algorithms: [HS256]"}, {"ES256 from a JWKS", fmt.Sprintf("jwks: %q", keys.URL+"/jwks")},
+		} {
+			s := setup{source: fmt.Sprintf("id: .id, verify: {jwt: {%s, issuer: shop, audience: relay, body_hash: sha256}}", token.keys)}
+			sign := signerOf(b.rules(s), "", keys.Identity())
+			b.feature(token.name, load{count: scaled(10_000)}, func(l load) cost {
+				l.signAhead = sign
+				return b.costOfLoad(s, l)
+			})
 		}
-		b.compare(name, l, func() (rate float64) {
-			b.serve(text, func(r *relay) { rate = b.sink.relayAll(signed.to(r.hook)).perSecond })
-			return rate
-		})
-	}
+	})
+}
+
+// fetchedKeys times the presets whose key is fetched, each as `relay providers` prints it but for its hosts.
+func fetchedKeys(b *bench) {
+	withKeyServer("rsa", func(keys *keytest.Server) {
+		for _, name := range []string{"pubsub", "sns", "paypal"} {
+			text, l := b.rulesWithKeys(name, keys), load{count: scaled(10_000)}
+			sign, signed := signerOf(text, "", keys.Identity()), l
+			var last request
+			signed.signAhead = func(id string, body []byte) request {
+				// Pub/Sub uses one token for up to an hour.
+				if body = envelope(name, id, body); name == "pubsub" && last.headers != "" {
+					return request{last.headers, body}
+				}
+				last = sign(id, body)
+				return last
+			}
+			b.compare(name, l, func() (rate float64) {
+				b.serve(text, func(r *relay) { rate = b.sink.relayAll(signed.to(r.hook)).perSecond })
+				return rate
+			})
+		}
+	})
 }
 
 // envelope wraps an event as the provider does. The ID stays in front, where the sink looks.

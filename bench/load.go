@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,9 @@ type load struct {
 	delay time.Duration
 	// items are the JSON values that fill the bodies.
 	items [][]byte
-	sign  signer
+	// format makes a body of the two parts of its ID, its number and an item. With it comes a contentType.
+	format, contentType string
+	sign                signer
 	// signAhead, in place of sign, makes every request before the clock starts. A private key is slower than the relay.
 	signAhead func(id string, body []byte) request
 }
@@ -88,7 +91,7 @@ func (s *sink) send(l load) *run {
 	var senders sync.WaitGroup
 	for i := range l.senders {
 		senders.Go(func() {
-			from := sender{url: must(url.Parse(l.urls[i%len(l.urls)]))}
+			from := sender{url: must(url.Parse(l.urls[i%len(l.urls)])), contentType: l.contentType}
 			defer from.close()
 			for first := int(next.Add(int64(l.batch))) - l.batch; first < l.count; first = int(next.Add(int64(l.batch))) - l.batch {
 				r.post(&from, first)
@@ -106,7 +109,7 @@ type request struct {
 }
 
 func (r *run) event(i int) []byte {
-	return fmt.Appendf(nil, `{"id":"%s-%d","action":"opened","number":%d,"items":%s}`, r.tag, i, i, r.items[i%len(r.items)])
+	return fmt.Appendf(nil, cmp.Or(r.format, `{"id":"%s-%d","action":"opened","number":%d,"items":%s}`), r.tag, i, i, r.items[i%len(r.items)])
 }
 
 // request returns the one that starts with an event.
@@ -178,9 +181,10 @@ func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 // sender is a keep-alive HTTP/1.1 connection, kept bare so that the load costs little CPU.
 type sender struct {
-	url  *url.URL
-	conn net.Conn
-	in   *bufio.Reader
+	url         *url.URL
+	contentType string
+	conn        net.Conn
+	in          *bufio.Reader
 }
 
 func (s *sender) post(headers string, body []byte) (status int, err error) {
@@ -191,8 +195,8 @@ func (s *sender) post(headers string, body []byte) (status int, err error) {
 		s.in = bufio.NewReader(s.conn)
 	}
 	_ = s.conn.SetDeadline(time.Now().Add(patience))
-	_, writeErr := s.conn.Write(fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n%s\r\n%s",
-		s.url.RequestURI(), s.url.Host, len(body), headers, body))
+	_, writeErr := s.conn.Write(fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: %s\r\nContent-Length: %d\r\n%s\r\n%s",
+		s.url.RequestURI(), s.url.Host, cmp.Or(s.contentType, "application/json"), len(body), headers, body))
 	answer, err := http.ReadResponse(s.in, nil)
 	if err != nil {
 		return 0, errors.Join(writeErr, err)

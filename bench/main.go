@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -15,12 +16,12 @@ import (
 
 var (
 	binary      = flag.String("relay", "bin/relay", "the binary to time")
-	only        = flag.String("only", ".*", "regular expression for the scenarios to run")
+	only        = flag.String("only", "", "regular expression for the scenarios or groups to run: targets, kinds, features, core, cluster (default all)")
 	databases   = flag.String("db", "sqlite,postgres", "databases to run on; PostgreSQL is the server in RELAY_TEST_POSTGRES")
 	runs        = flag.Int("runs", 3, "how many runs a median is taken of")
 	scale       = flag.Float64("scale", 1, "factor on every count of events")
 	other       = flag.String("url", "", "compare with another relay instead, which takes GitHub's webhooks at this loopback URL and sends them to -sink")
-	baseline    = flag.String("against", "", "compare with another binary of this relay instead, such as an earlier release")
+	baseline    = flag.String("against", "", "another binary of this relay, such as an earlier release, for the scenarios against-*, which are then the default")
 	sinkAddress = flag.String("sink", "127.0.0.1:0", "loopback address of the services")
 	payloads    = flag.String("payloads", "../shared/payloads/github", "folder of real payloads")
 )
@@ -30,15 +31,46 @@ type scenario struct {
 	run  func(*bench)
 }
 
-var scenarios = []scenario{
-	{"relay", plainRelay}, {"latency", latency}, {"sizes", bodySizes}, {"schemes", schemes}, {"keys", fetchedKeys},
-	{"transform", transforms}, {"rules", manyRules}, {"claims", manyClaims}, {"retention", retention},
-	{"batch", batches}, {"fanout", fanOut}, {"order", ordering}, {"slow", slowService},
-	{"dead", deadDestination}, {"idle", idle}, {"retry", retryPrecision}, {"crash", crashRecovery},
-	{"drain", drainBacklog}, {"replay", bulkReplay}, {"nodes", twoNodes}, {"history", largeHistory}, {"pages", pages}, {"offline", offlineCommands},
-	{"storm", retryStorm}, {"large-fanout", largeFanOut}, {"recovery", recoveryTogether}, {"restart", restartGap},
-	{"link-1ms", answersAcross(time.Millisecond)}, {"link-5ms", answersAcross(5 * time.Millisecond)},
-	{"link-slow-node", slowNode}, {"link-top-speed", topSpeed}, {"link-hot-key", hotKey},
+// groups can be named in -only, as their scenarios can.
+var groups = []struct {
+	name      string
+	scenarios []scenario
+}{
+	{"targets", []scenario{
+		{"relay", plainRelay}, {"against-latency", latencyAgainst}, {"transform", transforms}, {"claims", manyClaims},
+		{"retries", retryStorm(60_000, 6*time.Second, 800)}, {"jetstream", once(againstJetStream)},
+	}},
+	{"kinds", []scenario{
+		{"kafka", once(toKafka)}, {"nats", once(toNATS)}, {"amqp", once(toRabbitMQ)}, {"sqs", once(toSQS)}, {"river", once(toRiver)},
+		{"pull", pullToService}, {"pull-latency", pullLatency}, {"pull-others", once(pullByOthers)}, {"http-options", once(httpOptions)},
+	}},
+	{"features", []scenario{
+		{"jwt", once(webTokens)}, {"xml", once(xmlBodies)}, {"recover", missedEvents}, {"search", textSearch}, {"folder", once(rulesFolder)},
+	}},
+	{"core", []scenario{
+		{"against-relay", throughputAgainst}, {"latency", latency}, {"sizes", bodySizes}, {"schemes", schemes}, {"keys", fetchedKeys},
+		{"rules", manyRules}, {"retention", retention}, {"batch", batches}, {"fanout", fanOut}, {"order", ordering}, {"slow", slowService},
+		{"dead", deadDestination}, {"idle", idle}, {"retry", retryPrecision}, {"crash", crashRecovery},
+		{"drain", drainBacklog}, {"replay", bulkReplay}, {"history", largeHistory}, {"pages", pages}, {"offline", once(offlineCommands)},
+		{"storm", retryStorm(300_000, 20*time.Second, 1500)}, {"large-fanout", largeFanOut}, {"recovery", recoveryTogether}, {"restart", restartGap},
+	}},
+	{"cluster", []scenario{
+		{"nodes", twoNodes}, {"link-1ms", answersAcross(time.Millisecond)}, {"link-5ms", answersAcross(5 * time.Millisecond)},
+		{"link-slow-node", slowNode}, {"link-top-speed", topSpeed}, {"link-hot-key", hotKey},
+	}},
+}
+
+// once keeps a scenario whose figures do not depend on the database to the first.
+func once(run func(*bench)) func(*bench) {
+	return func(b *bench) {
+		if b.database == usableDatabases()[0] {
+			run(b)
+		}
+	}
+}
+
+func usableDatabases() []string {
+	return slices.DeleteFunc(strings.Split(*databases, ","), func(name string) bool { return name == "postgres" && os.Getenv(postgresVariable) == "" })
 }
 
 // bench is one scenario on one database.
@@ -50,24 +82,46 @@ type bench struct {
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	wanted := regexp.MustCompile("^(" + *only + ")$")
 	sink := startSink()
 	if *other != "" {
-		scenarios = []scenario{{"other", otherRelay}}
-	} else if *baseline != "" {
-		scenarios = []scenario{{"relay", throughputAgainst}, {"latency", latencyAgainst}}
+		scenario{"other", otherRelay}.runOnEach(sink)
+		return
 	}
-	for _, s := range scenarios {
-		for database := range strings.SplitSeq(*databases, ",") {
-			if wanted.MatchString(s.name) && (database != "postgres" || os.Getenv(postgresVariable) != "") {
-				s.run(&bench{s.name, database, sink})
+	if *baseline != "" {
+		*only = cmp.Or(*only, "against-.*")
+	}
+	wanted, found := must(regexp.Compile("^("+cmp.Or(*only, ".*")+")$")), false
+	for _, group := range groups {
+		for _, s := range group.scenarios {
+			if wanted.MatchString(s.name) || wanted.MatchString(group.name) {
+				s.runOnEach(sink)
+				found = true
 			}
 		}
+	}
+	expect(found, "no scenario or group is named %s", *only)
+}
+
+func (s scenario) runOnEach(sink *sink) {
+	began, all := time.Now(), &bench{scenario: s.name}
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+			all.report("took", "%s", time.Since(began).Round(time.Second))
+		case notRun:
+			all.report("not run", "%s", cause)
+		default:
+			stopAll()
+			panic(cause)
+		}
+	}()
+	for _, database := range usableDatabases() {
+		s.run(&bench{s.name, database, sink})
 	}
 }
 
 func (b *bench) report(what, format string, args ...any) {
-	fmt.Printf("%-14s %-9s %-44s %s\n", b.scenario, b.database, what, fmt.Sprintf(format, args...))
+	fmt.Printf("%-15s %-9s %-48s %s\n", b.scenario, b.database, what, fmt.Sprintf(format, args...))
 }
 
 // medians runs measure several times, and returns the median of each of its figures.

@@ -27,22 +27,36 @@ func otherRelay(b *bench) {
 
 // latencyInTurns compares ours with the relay that takes webhooks at hook.
 func (b *bench) latencyInTurns(hook string) {
-	const turns = 50
-	l := load{count: scaled(20), rate: 100, senders: 1}
-	m := medians(func() []float64 {
-		var theirs, ours []float64
-		b.serve(b.rules(setup{}), func(r *relay) {
-			for range turns {
-				theirs, ours = append(theirs, b.sink.relayAll(l.to(hook)).p50), append(ours, b.sink.relayAll(l.to(r.hook)).p50)
-			}
+	b.serve(b.rules(setup{}), func(r *relay) {
+		m := medians(func() []float64 {
+			both := b.latenciesInTurns(hook, r.hook)
+			return append(both, both[1]/both[0])
 		})
-		return []float64{quantile(theirs, .5), quantile(ours, .5), quantile(ours, .5) / quantile(theirs, .5)}
+		b.report("end to end at 100/s", "median %.2f ms; ours is %.2f ms, %.2f of it", m[0], m[1], m[2])
 	})
-	b.report("end to end at 100/s", "median %.2f ms; ours is %.2f ms, %.2f of it", m[0], m[1], m[2])
+}
+
+// latenciesInTurns returns the median of each hook at 100 a second, in ms. Each gets a fifth of a second at a time.
+func (b *bench) latenciesInTurns(hooks ...string) []float64 {
+	const turns = 15
+	l, seen := load{count: scaled(20), rate: 100, senders: 1}, make([][]float64, len(hooks))
+	for range turns {
+		for i, hook := range hooks {
+			seen[i] = append(seen[i], b.sink.relayAll(l.to(hook)).p50)
+		}
+	}
+	figures := make([]float64, len(hooks))
+	for i := range hooks {
+		figures[i] = quantile(seen[i], .5)
+	}
+	return figures
 }
 
 // serveBaseline runs the binary of -against on a new site for the length of use.
 func (b *bench) serveBaseline(use func(*relay)) {
+	if *baseline == "" {
+		panic(notRun("give -against BINARY"))
+	}
 	s := b.newSite(b.rules(setup{}))
 	defer s.remove()
 	s.binary = *baseline

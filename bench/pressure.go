@@ -103,8 +103,12 @@ func recoveryTogether(b *bench) {
 }
 
 // retryStorm measures once every delivery has failed, and retries fall due faster than they can be made.
-func retryStorm(b *bench) {
-	count := scaled(300_000)
+// It does so for as long as the live events take, at 100 a second.
+func retryStorm(count int, backoff time.Duration, live int) func(*bench) {
+	return func(b *bench) { b.storm(scaled(count), scaled(int(backoff.Milliseconds())), scaled(live)) }
+}
+
+func (b *bench) storm(count, backoffMilliseconds, liveEvents int) {
 	var first, retries atomic.Int64
 	defer b.sink.intercepting(func(w http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Path == "/side" && r.Header.Get("Relay-Attempt") == "1" {
@@ -116,7 +120,7 @@ func retryStorm(b *bench) {
 	})()
 	b.serve(b.rules(setup{
 		moreDestinations: fmt.Sprintf("  side: {url: %q, outage: false}\n", b.sink.url+"side"),
-		moreRules:        fmt.Sprintf("  - {name: side, source: side, to: side, retries: 1000, backoff: [%dms]}\n", scaled(20_000)),
+		moreRules:        fmt.Sprintf("  - {name: side, source: side, to: side, retries: 1000, backoff: [%dms]}\n", backoffMilliseconds),
 	}), func(r *relay) {
 		r.run("pause", "side")
 		b.sink.send(load{count: count, items: fillers(200)}.to(r.origin + "/hooks/side"))
@@ -126,7 +130,7 @@ func retryStorm(b *bench) {
 		}))
 		awaitCount("retries were made", &retries, 1)
 		began, before := time.Now(), retries.Load()
-		sent := b.sink.send(load{count: scaled(1500), rate: 100}.to(r.hook))
+		sent := b.sink.send(load{count: liveEvents, rate: 100}.to(r.hook))
 		perSecond, live := float64(retries.Load()-before)/time.Since(began).Seconds(), sent.await()
 		b.report("the same, retrying", "%.0f retries/s, peak %.0f MiB; live events: median %.1f ms, p99 %.1f ms", perSecond, r.memory("VmHWM"), live.p50, live.p99)
 	})

@@ -75,18 +75,28 @@ func (s *site) size() (bytes int64) {
 // relay is a running `relay serve`.
 type relay struct {
 	*site
+	process
 	origin, hook, admin string
 	// startup is the time from exec to ready.
 	startup time.Duration
-	process *exec.Cmd
 }
 
-var running = map[*relay]bool{}
+// process is a program that runs beside the benchmark.
+type process struct{ cmd *exec.Cmd }
+
+var running = map[process]bool{}
+
+func startProcess(command *exec.Cmd) process {
+	check(command.Start())
+	running[process{command}] = true
+	return process{command}
+}
 
 func stopAll() {
-	for r := range running {
-		_ = r.process.Process.Kill()
+	for p := range running {
+		_ = p.cmd.Process.Kill()
 	}
+	cleanUpTo(0)
 }
 
 // serve runs a relay on a new site for the length of use.
@@ -105,11 +115,15 @@ func (s *site) command(args ...string) *exec.Cmd {
 }
 
 func (s *site) start(args ...string) *relay {
-	r := &relay{site: s, process: s.command(append([]string{"serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"}, args...)...)}
-	log := must(r.process.StderrPipe())
+	return s.launch(append([]string{"serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"}, args...)...)
+}
+
+// launch runs the site's binary, until that logs that it is ready.
+func (s *site) launch(args ...string) *relay {
+	command := s.command(args...)
+	log := must(command.StderrPipe())
 	began := time.Now()
-	check(r.process.Start())
-	running[r] = true
+	r := &relay{site: s, process: startProcess(command)}
 	var said strings.Builder
 	for lines := bufio.NewScanner(log); lines.Scan(); fmt.Fprintln(&said, lines.Text()) {
 		var line struct{ Msg, Listen, Admin string }
@@ -123,11 +137,11 @@ func (s *site) start(args ...string) *relay {
 	return nil
 }
 
-func (r *relay) stop(signal syscall.Signal) {
-	if running[r] {
-		delete(running, r)
-		check(r.process.Process.Signal(signal))
-		_ = r.process.Wait()
+func (p process) stop(signal syscall.Signal) {
+	if running[p] {
+		delete(running, p)
+		check(p.cmd.Process.Signal(signal))
+		_ = p.cmd.Wait()
 	}
 }
 
@@ -144,15 +158,19 @@ func output(command *exec.Cmd) []byte {
 	return must(out, err)
 }
 
-// memory returns a line of Linux's /proc/PID/status, such as VmRSS, in MiB.
-func (r *relay) memory(field string) float64 {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", r.process.Process.Pid)))
-	return must(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s+(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+// memory returns a line of Linux's /proc/PID/status, such as VmRSS, in MiB. It is 0 once the process has ended.
+func (p process) memory(field string) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	line := regexp.MustCompile(field + `:\s+(\d+)`).FindSubmatch(status)
+	if line == nil {
+		return 0
+	}
+	return must(strconv.ParseFloat(string(line[1]), 64)) / 1024
 }
 
-// cpu returns the processor time that the relay has used.
-func (r *relay) cpu() time.Duration {
+// cpu returns the processor time that the process has used.
+func (p process) cpu() time.Duration {
 	const userTicks, systemTicks, tick = 13, 14, 10 * time.Millisecond
-	fields := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", r.process.Process.Pid)))))
+	fields := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid)))))
 	return time.Duration(must(strconv.Atoi(fields[userTicks]))+must(strconv.Atoi(fields[systemTicks]))) * tick
 }

@@ -36,7 +36,10 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if intercept := s.intercept.Load(); intercept != nil && (*intercept)(w, req) {
 		return
 	}
-	_, id, _ := bytes.Cut(body, []byte(`"id":"`))
+	_, id, inJSON := bytes.Cut(body, []byte(`"id":"`))
+	if !inJSON {
+		_, id, _ = bytes.Cut(body, []byte(` id="`))
+	}
 	id, _, _ = bytes.Cut(id, []byte(`"`))
 	tag, digits, _ := bytes.Cut(id, []byte("-"))
 	found, known := s.runs.Load(string(tag))

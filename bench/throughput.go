@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"fmt"
 	"strings"
@@ -14,17 +15,19 @@ import (
 type setup struct {
 	source, destination, rule   string
 	moreDestinations, moreRules string
+	// kind, if set, takes the place of the destination's url.
+	kind string
 }
 
 func (b *bench) rules(s setup) string {
-	if !strings.Contains(s.source, "provider") {
+	if !strings.Contains(s.source, "provider") && !strings.Contains(s.source, "verify") {
 		s.source = "provider: github, " + s.source
 	}
-	if !strings.Contains(s.source, "secret") {
+	if !strings.Contains(s.source, "secret") && !strings.Contains(s.source, "jwks") {
 		s.source = fmt.Sprintf("secret: %q, %s", secret, s.source)
 	}
 	return fmt.Sprintf("sources:\n  bench: {%s}\n  side: {provider: github, secret: %q}\n", s.source, secret) +
-		fmt.Sprintf("destinations:\n  sink: {url: %q, %s}\n%s", b.sink.url, s.destination, s.moreDestinations) +
+		fmt.Sprintf("destinations:\n  sink: {%s, %s}\n%s", cmp.Or(s.kind, fmt.Sprintf("url: %q", b.sink.url)), s.destination, s.moreDestinations) +
 		fmt.Sprintf("rules:\n  - {name: bench, source: bench, to: sink, %s}\n%s", s.rule, s.moreRules)
 }
 
@@ -41,11 +44,28 @@ func (b *bench) rate(s setup, l load, args ...string) (perSecond float64) {
 
 // compare reports a rate as a share of the plain one for the same load, taken just before.
 func (b *bench) compare(what string, l load, measure func() float64) {
-	m := medians(func() []float64 {
-		plain, rate := b.rate(setup{}, l), measure()
-		return []float64{rate, 100 * rate / plain}
+	b.compareEach(l, variant{what, measure})
+}
+
+// A variant measures the rate of a load in some setting.
+type variant struct {
+	name    string
+	measure func() float64
+}
+
+// compareEach is compare for variants that take turns, and share the plain run.
+func (b *bench) compareEach(l load, variants ...variant) {
+	m := medians(func() (figures []float64) {
+		plain := b.rate(setup{}, l)
+		for _, v := range variants {
+			rate := v.measure()
+			figures = append(figures, rate, 100*rate/plain)
+		}
+		return figures
 	})
-	b.report(what, "%.0f/s, %.0f%% of plain", m[0], m[1])
+	for i, v := range variants {
+		b.report(v.name, "%.0f/s, %.0f%% of plain", m[2*i], m[2*i+1])
+	}
 }
 
 // yardstick returns the events per second of a load that goes straight to the sink.
@@ -116,18 +136,19 @@ func schemes(b *bench) {
 }
 
 func transforms(b *bench) {
-	l := load{count: scaled(20_000), items: realPayloads()}
+	l := load{count: scaled(12_000), items: realPayloads()}
 	if l.items == nil {
-		b.report("real payloads", "not run: no payloads in %s", *payloads)
-		return
+		panic(notRun("no payloads in " + *payloads))
 	}
-	const when = `when: '.items.sender.login != "nobody"', `
-	b.compare("real payloads, when and a few fields", l, func() float64 {
-		return b.rate(setup{rule: when + `transform: '{id, repo: .items.repository.full_name, by: .items.sender.login, action: .items.action}'`}, l)
-	})
-	b.compare("real payloads, when and all but one field", l, func() float64 {
-		return b.rate(setup{rule: when + `transform: 'del(.items.sender)'`}, l)
-	})
+	transformed := func(name, program string) variant {
+		return variant{"real payloads, when and " + name, func() float64 {
+			return b.rate(setup{rule: `when: '.items.sender.login != "nobody"', transform: '` + program + `'`}, l)
+		}}
+	}
+	b.compareEach(l,
+		transformed("all but one field", `del(.items.sender)`),
+		transformed("a few fields", `{id, repo: .items.repository.full_name, by: .items.sender.login, action: .items.action}`),
+	)
 }
 
 func repeat(count int, format string, args ...any) string {
@@ -166,16 +187,15 @@ func manyClaims(b *bench) {
 		execute("sqlite", s.dsn, fmt.Sprintf(`WITH RECURSIVE series(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM series WHERE n < %d)
 			INSERT INTO claims (hash, source, event, expires_at) SELECT unhex(hex(printf('%%08x-000', n * (4294967295 / %[1]d))) || hex(randomblob(16))), 'bench', n, %d FROM series`, count, expiry))
 	}
-	measure := func(ids string, sign signer) {
-		l := load{count: scaled(50_000), sign: sign}
-		b.compare(humanize.Comma(int64(count))+" stored, "+ids, l, func() float64 {
+	l := load{count: scaled(30_000), sign: signScattered}
+	stored := func(ids string, sign signer) variant {
+		return variant{humanize.Comma(int64(count)) + " stored, " + ids, func() float64 {
 			r := s.start()
 			defer r.stop(syscall.SIGTERM)
-			return b.sink.relayAll(l.to(r.hook)).perSecond
-		})
+			return b.sink.relayAll(load{count: l.count, sign: sign}.to(r.hook)).perSecond
+		}}
 	}
-	measure("IDs in order of time", signAsGitHub)
-	measure("random IDs", signScattered)
+	b.compareEach(l, stored("random IDs", signScattered), stored("IDs in order of time", signAsGitHub))
 }
 
 func retention(b *bench) {
