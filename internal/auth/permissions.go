@@ -15,7 +15,7 @@ var (
 	ReadMetrics       = Permission{To: "read the metrics", Role: Viewer, AllSources: true}
 	ReachOtherSources = Permission{To: "reach other sources", Role: Viewer, AllSources: true}
 
-	Replay  = Permission{To: "replay or discard", Role: Operator}
+	Replay  = Permission{To: "start or cancel a job", Role: Operator}
 	Pause   = Permission{To: "pause or resume", Role: Operator}
 	Recover = Permission{To: "recover", Role: Operator}
 	// Sign is for requests that the relay signs afresh, which a service would take for real ones.

@@ -44,7 +44,7 @@ func TestBadFilters(t *testing.T) {
 func TestAFilterSurvivesTheQueryString(t *testing.T) {
 	t.Parallel()
 	now := berlinNoon.UTC()
-	want := Filter{"a&b", "r", "d", "failed", "x.*", now.Add(-time.Nanosecond), now, `.a == "1+1"`, "a+b@c"}
+	want := Filter{"a&b", "r", "d", "failed", "x.*", now.Add(-time.Nanosecond), now, `.a == "1+1"`, false, "a+b@c"}
 	values, err := url.ParseQuery(want.Values().Encode())
 	require.NoError(t, err)
 	require.Len(t, values, len(FilterFields))

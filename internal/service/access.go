@@ -25,7 +25,7 @@ func (e ForbiddenError) Error() string {
 	case p.Role == "":
 		return "this names no role, so nobody may use it"
 	case !a.Role.Includes(p.Role):
-		return fmt.Sprintf("it takes the role %s to %s, and %s has the role %s", p.Role, p.To, a.Name, a.Role)
+		return fmt.Sprintf("it takes at least the role %s to %s, and %s has the role %s", p.Role, p.To, a.Name, a.Role)
 	}
 	return fmt.Sprintf("a key that is limited to some sources, as %s is, may not %s", a.Name, p.To)
 }

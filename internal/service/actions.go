@@ -27,7 +27,7 @@ func callerOf(actor auth.Actor) replay.Caller {
 
 func (s *Service) authorizeAction(ctx context.Context, action replay.Action) (auth.Actor, error) {
 	needs := PermissionTo(action.Verb)
-	if _, err := s.Authorize(ctx, needs, needs.To); err != nil {
+	if _, err := s.Authorize(ctx, needs, "jobs"); err != nil {
 		return auth.Actor{}, err
 	}
 	return s.authorizeFilter(ctx, needs, action.Filter)
