@@ -13,6 +13,7 @@ require (
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/buildkite/go-buildkite/v4 v4.23.0
 	github.com/chromedp/chromedp v0.24.0
+	github.com/coreos/go-oidc/v3 v3.22.0
 	github.com/coreos/go-systemd/v22 v22.8.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/go-jose/go-jose/v4 v4.1.9

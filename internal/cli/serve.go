@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"relay/internal/openid"
 	"relay/internal/rules"
 	"relay/internal/server"
 )
@@ -47,6 +48,7 @@ Each flag is also a variable (--max-body is RELAY_MAX_BODY) and a key of the
 	addSettingFlags(command, "rules", "db", "db-schema", "listen", "admin", "public-url", "trusted-proxies", "max-body", "retention", "log-level")
 	addSettingFlags(command, "domain", "acme-directory", "tls-cert", "tls-key")
 	addSettingFlags(command, "encryption-key", "encryption-key-file")
+	addSettingFlags(command, "oidc-issuer", "oidc-client-id", "oidc-client-secret", "oidc-role")
 	return command
 }
 
@@ -101,6 +103,9 @@ func serverConfig(given settings) (server.Config, error) {
 	}
 	if (given.TLSCert == "") != (given.TLSKey == "") {
 		return config, misuse("--tls-cert and --tls-key go together")
+	}
+	if config.OpenID, err = openid.NewConfig(given.OIDCIssuer, given.OIDCClientID, given.OIDCClientSecret, given.OIDCRoles); err != nil {
+		return config, usageError{err}
 	}
 	config.TrustedProxies, err = parseProxies(given.TrustedProxies)
 	return config, err

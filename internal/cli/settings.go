@@ -31,6 +31,11 @@ type settings struct {
 
 	EncryptionKey     []string `mapstructure:"encryption-key"`
 	EncryptionKeyFile string   `mapstructure:"encryption-key-file"`
+
+	OIDCIssuer       string         `mapstructure:"oidc-issuer"`
+	OIDCClientID     string         `mapstructure:"oidc-client-id"`
+	OIDCClientSecret webhook.Secret `mapstructure:"oidc-client-secret"`
+	OIDCRoles        []string       `mapstructure:"oidc-role"`
 }
 
 var knownSettings = map[string]struct{ fallback, help string }{
@@ -52,11 +57,20 @@ var knownSettings = map[string]struct{ fallback, help string }{
 
 	"encryption-key":      {"", "keys that encrypt stored payloads: 32 bytes in base64, newest first, split by commas (ps shows a flag, so prefer the variable or the file)"},
 	"encryption-key-file": {"", "file that holds --encryption-key, a key to a line"},
+
+	"oidc-issuer":        {"", "URL of the OpenID Connect provider that signs people in to the dashboard"},
+	"oidc-client-id":     {"", "the relay's client ID at that provider"},
+	"oidc-client-secret": {"", "the relay's secret at that provider (ps shows a flag, so prefer the variable)"},
+	"oidc-role":          {"", "who may sign in, as ROLE=GROUP or ROLE=EMAIL; repeat it for each"},
 }
 
 // addSettingFlags gives command a flag for each named setting.
 func addSettingFlags(command *cobra.Command, names ...string) {
 	for _, name := range names {
+		if name == "oidc-role" {
+			command.Flags().StringArray(name, nil, knownSettings[name].help)
+			continue
+		}
 		command.Flags().String(name, knownSettings[name].fallback, knownSettings[name].help)
 	}
 }

@@ -45,6 +45,10 @@ func New(operations *service.Service, logger *slog.Logger) http.Handler {
 	public.Handle("/", d.signedIn(private))
 	public.HandleFunc("GET "+service.SignInPath, d.signInPage)
 	public.HandleFunc("POST "+service.SignInPath, d.signIn)
+	if operations.OpenIDIssuer() != "" {
+		public.HandleFunc("GET "+openIDPath, d.beginOpenID)
+		public.HandleFunc("GET "+callbackPath, d.finishOpenID)
+	}
 	public.HandleFunc("GET /static/{version}/{file}", serveStatic)
 	public.Handle("GET /favicon.ico", http.RedirectHandler(staticPath+"/icon.svg", http.StatusFound))
 

@@ -9,7 +9,7 @@ import (
 	"relay/internal/service"
 )
 
-type signInForm struct{ Next, Problem string }
+type signInForm struct{ Next, Problem, Issuer string }
 
 // sessionCookie has the port in its name, since browsers share cookies between the ports of a host.
 func sessionCookie(r *http.Request) *http.Cookie {
@@ -55,6 +55,7 @@ func (d *dashboard) signInPage(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *dashboard) renderSignIn(w http.ResponseWriter, status int, form signInForm) {
+	form.Issuer = d.service.OpenIDIssuer()
 	d.render(w, status, view{Template: "signin", Title: "Sign in", Data: form})
 }
 
@@ -65,7 +66,7 @@ func (d *dashboard) cannotSignIn(w http.ResponseWriter, err error) {
 }
 
 func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
-	form := signInForm{Next: local(r.PostFormValue("next")), Problem: "That is not this relay's admin token."}
+	form := signInForm{Next: local(r.PostFormValue("next")), Problem: "That is not this relay's admin token, or one of its keys."}
 	given := service.Credentials{Token: r.PostFormValue("token"), Link: r.PostFormValue("link")}
 	if given.Link != "" {
 		form.Problem = "That link has been used, or has expired. Run relay open for a new one."

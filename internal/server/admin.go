@@ -39,6 +39,7 @@ func (s *Server) serveAdmin(listener net.Listener) {
 	mux.Handle("GET /readyz", s.probes)
 	operations := service.New(service.Config{
 		Token: s.AdminToken, Store: s.store, Rules: s.rules, Replay: s.replay, Recovery: s.recovery, Health: s.monitor, Logger: s.config.Logger, PublicURL: s.publicURL(),
+		OpenID: s.config.OpenID, StrangerLog: s.trafficLog,
 	})
 	s.background(operations.Run)
 	mux.Handle("GET /metrics", admin.GuardMetrics(operations, s.metrics))

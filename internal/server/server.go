@@ -18,6 +18,7 @@ import (
 	"relay/internal/ingest"
 	"relay/internal/jobs"
 	"relay/internal/metrics"
+	"relay/internal/openid"
 	"relay/internal/recovery"
 	"relay/internal/replay"
 	"relay/internal/rules"
@@ -46,6 +47,8 @@ type Config struct {
 	Domain, ACMEDirectory string
 	// EncryptionKeys encrypt stored payloads. There may be none.
 	EncryptionKeys encryption.Keys
+	// OpenID signs people in to the dashboard.
+	OpenID openid.Config
 
 	Version string
 	Logger  *slog.Logger

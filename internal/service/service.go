@@ -14,6 +14,7 @@ import (
 	"relay/internal/auth"
 	"relay/internal/health"
 	"relay/internal/history"
+	"relay/internal/openid"
 	"relay/internal/recovery"
 	"relay/internal/replay"
 	"relay/internal/rules"
@@ -33,6 +34,9 @@ type Config struct {
 	Logger   *slog.Logger
 	// PublicURL is where senders reach the relay.
 	PublicURL string
+	OpenID    openid.Config
+	// StrangerLog takes the lines that anyone can cause, and should thin them out.
+	StrangerLog *slog.Logger
 }
 
 // Service is safe for concurrent use.
@@ -47,9 +51,11 @@ type Service struct {
 	logger    *slog.Logger
 	publicURL string
 
-	throttles throttles
-	trail     *trail
-	lastKeys  atomic.Pointer[[]store.APIKey]
+	throttles   throttles
+	trail       *trail
+	lastKeys    atomic.Pointer[[]store.APIKey]
+	openID      *openid.Client
+	strangerLog *slog.Logger
 }
 
 // New returns the operations on one relay.
@@ -59,6 +65,7 @@ func New(config Config) *Service {
 		store: config.Store, rules: config.Rules, history: history.New(config.Store, config.Rules), replay: config.Replay,
 		recovery: config.Recovery, health: config.Health, logger: config.Logger, publicURL: strings.TrimSuffix(config.PublicURL, "/"),
 		throttles: newThrottles(), trail: newTrail(),
+		openID: openid.New(config.OpenID), strangerLog: config.StrangerLog,
 	}
 }
 

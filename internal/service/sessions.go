@@ -37,9 +37,9 @@ type Session struct {
 func (s *Service) holder(ctx context.Context, given Credentials) (auth.Actor, error) {
 	switch {
 	case given.Link != "":
-		return s.auth.Holder(ctx, auth.Link, given.Link)
+		return s.upheld(s.auth.Holder(ctx, auth.Link, given.Link))
 	case given.Session != "":
-		return s.auth.Holder(ctx, auth.Session, given.Session)
+		return s.upheld(s.auth.Holder(ctx, auth.Session, given.Session))
 	}
 	return s.auth.Bearer(ctx, given.Token)
 }
