@@ -1,11 +1,12 @@
 // Package alert raises alerts, as events of the built-in source "relay".
 //
-// The store records each cause in the transaction that it happens in. Every node
-// looks at those records once a second, writes the alerts that are due, and runs
-// the rules on them. The store takes each from the first node to offer it. That is
-// no River job, since River starts none for many seconds after its leader has died.
+// The store records each cause of an alert in the transaction where it happens. Every
+// node checks those records once a second, writes the alerts that are due, and runs the
+// rules on them. If several nodes write the same alert, the store keeps only the first.
+// This is not a River job, since River starts no periodic job for many seconds after its
+// leader has died.
 //
-// The verdict on health costs more and is less urgent, so a River job looks at it.
+// Concerns from package health cost more to find and are less urgent, so a River job checks those.
 package alert
 
 import (
@@ -24,12 +25,12 @@ import (
 
 const (
 	checkInterval = time.Second
-	// tidyInterval stands in for checkInterval while no rule listens.
-	tidyInterval = 15 * time.Second
+	// idleInterval replaces checkInterval while no rule takes alerts. Old incidents must still be cleared then.
+	idleInterval = 15 * time.Second
 	checkTimeout = 30 * time.Second
 )
 
-// Watcher is one node's part in raising alerts.
+// Watcher raises alerts. Each node runs one.
 type Watcher struct {
 	store   *store.Store
 	rules   *rules.Live
@@ -55,7 +56,7 @@ func (w *Watcher) Run(ctx context.Context) {
 	defer ticker.Stop()
 	var last time.Time
 	for working := true; ctx.Err() == nil; {
-		if listening(w.rules.Current()) || time.Since(last) >= tidyInterval {
+		if listening(w.rules.Current()) || time.Since(last) >= idleInterval {
 			last = time.Now()
 			err := w.check(ctx, w.store.Now())
 			if err != nil && working && ctx.Err() == nil {
@@ -75,19 +76,19 @@ func listening(set *rules.Set) bool {
 	return slices.ContainsFunc(set.Rules, func(rule *rules.Rule) bool { return slices.Contains(rule.Sources, rules.AlertSource) })
 }
 
-// A round is one look at everything, with one set of rules and one time.
+// A round is one pass over the causes of alerts. All its checks see the same rules and the same time.
 type round struct {
 	*Watcher
 	ctx       context.Context
 	now       time.Time
 	state     rules.State
 	listening bool
-	// unanimous says that all nodes have these rules. Until then, a source that they lack may be in another node's rules.
-	unanimous bool
+	// sameRules says that all nodes run these rules. If not, a source that is missing here may exist on another node.
+	sameRules bool
 	incidents map[store.IncidentKey]store.Incident
 }
 
-// check raises the alerts that are due at now. One that fails holds up no other.
+// check raises the alerts that are due at now. If one check fails, the others still run.
 func (w *Watcher) check(ctx context.Context, now time.Time) error {
 	return w.inRound(ctx, now, func(r *round) error {
 		return errors.Join(r.checkCounts(), r.checkDestinations(), r.checkSilence(), r.checkRulesFile())
@@ -103,19 +104,20 @@ func (w *Watcher) inRound(ctx context.Context, now time.Time, check func(*round)
 	if err != nil {
 		return err
 	}
-	r.unanimous = !slices.ContainsFunc(nodes, func(node store.Node) bool { return node.RulesHash != r.state.Set.Hash })
-	if !r.listening && !r.unanimous {
-		return nil
+	r.sameRules = !slices.ContainsFunc(nodes, func(node store.Node) bool { return node.RulesHash != r.state.Set.Hash })
+	if !r.listening && !r.sameRules {
+		return nil // another node may have a rule for the alerts that this one would drop
 	}
-	// Incidents are read before the state that they are compared with, which is thus never the older.
+	// Incidents are read first, so that no check compares an incident with state that is older than it.
 	if r.incidents, err = w.store.Incidents(ctx); err != nil {
 		return err
 	}
 	return check(r)
 }
 
-func (r *round) incident(eventType, name string) store.Incident {
-	key := store.IncidentKey{Type: eventType, Name: name}
+// incident returns the stored incident, or an empty one with that key.
+func (r *round) incident(alertType, name string) store.Incident {
+	key := store.IncidentKey{Type: alertType, Name: name}
 	incident := r.incidents[key]
 	incident.IncidentKey = key
 	return incident
@@ -124,4 +126,15 @@ func (r *round) incident(eventType, name string) store.Incident {
 // update changes an incident without an alert.
 func (r *round) update(incident store.Incident) error {
 	return r.store.UpdateIncident(r.ctx, incident, nil, nil)
+}
+
+// end closes an incident without an alert.
+func (r *round) end(incident store.Incident) error {
+	return r.update(restarted(incident, time.Time{}))
+}
+
+// restarted returns an incident that begins at since, and has had no alert.
+func restarted(incident store.Incident, since time.Time) store.Incident {
+	incident.Since, incident.Alerts = since, 0
+	return incident
 }

@@ -185,7 +185,7 @@ func TestEachSilenceIsToldOnce(t *testing.T) {
 
 func TestNothingIsStoredOrSavedUpWithoutAListener(t *testing.T) {
 	each(t, func(t *testing.T, dsn string) {
-		n := start(t, dsn, deafRules)
+		n := start(t, dsn, rulesWithoutAlerts)
 		require.Empty(t, n.alertsAfter(0, ""))
 		n.reject("shop", "no signature")
 		n.Post("shop", `{"id": 1}`)
@@ -234,7 +234,7 @@ func TestNodesTellEachIncidentOnce(t *testing.T) {
 func TestANodeWithOldRulesSwallowsNoAlert(t *testing.T) {
 	t.Parallel()
 	dsn := testenv.Postgres(t)
-	old, updated := start(t, dsn, deafRules), start(t, dsn, testRules)
+	old, updated := start(t, dsn, rulesWithoutAlerts), start(t, dsn, testRules)
 	old.reject("shop", "no signature")
 	require.Empty(t, old.alertsAfter(0, ""))
 	require.Len(t, updated.alertsAfter(0, ""), 1)
@@ -242,7 +242,7 @@ func TestANodeWithOldRulesSwallowsNoAlert(t *testing.T) {
 
 func TestAForgottenDestinationHasNotRecovered(t *testing.T) {
 	each(t, func(t *testing.T, dsn string) {
-		n := start(t, dsn, deafRules+`  - {name: alerts, source: relay, to: "http://127.0.0.1/unused"}`)
+		n := start(t, dsn, rulesWithoutAlerts+`  - {name: alerts, source: relay, to: "http://127.0.0.1/unused"}`)
 		n.Post("shop", `{"id": 1}`)
 		n.finish("orders", webhook.Discarded)
 		require.Len(t, n.alertsAfter(5*time.Minute, "destination"), 1)

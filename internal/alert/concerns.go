@@ -12,39 +12,39 @@ import (
 )
 
 const (
-	// concernInterval is the time between two looks at the verdict.
+	// concernInterval is how often the concerns are checked.
 	concernInterval = 5 * time.Second
-	// A concern gets its alert once it has held for confirmAfter. Its incident ends once
+	// A concern gets its alert once it has lasted for confirmAfter. Its incident ends once
 	// it has been gone for overAfter, so that one which comes and goes alerts once.
 	confirmAfter = 10 * time.Second
 	overAfter    = 10 * time.Minute
-	// seenRefresh is how often an incident notes that its concern still holds.
+	// seenRefresh is how often an incident records that its concern is still there.
 	seenRefresh = time.Minute
 )
 
-// checkHealth is the job that looks at the verdict.
+// checkHealth is the River job that checks the concerns.
 type checkHealth struct{}
 
 func (checkHealth) Kind() string { return "check_health" }
 
-// checkConcerns raises the alerts that the verdict on health asks for.
+// checkConcerns raises the alerts that concerns ask for, and ends the incidents of concerns that are gone.
 func (r *round) checkConcerns() error {
 	status, err := r.health.StatusAt(r.ctx, r.now)
 	if err != nil || status.Incomplete {
 		return err
 	}
-	holding := map[store.IncidentKey]bool{}
+	present := map[store.IncidentKey]bool{}
 	for _, concern := range status.Concerns {
 		if concern.Alert != "" {
 			incident := r.incident(concern.Alert, concern.Name)
-			holding[incident.IncidentKey] = true
+			present[incident.IncidentKey] = true
 			err = errors.Join(err, r.checkConcern(incident, concern))
 		}
 	}
 	for key, incident := range r.incidents {
-		if !incident.SeenAt.IsZero() && !holding[key] && (incident.Alerts == 0 || r.now.Sub(incident.SeenAt) >= overAfter) {
+		if !incident.SeenAt.IsZero() && !present[key] && (incident.Alerts == 0 || r.now.Sub(incident.SeenAt) >= overAfter) {
 			incident.SeenAt = time.Time{}
-			err = errors.Join(err, r.update(restarted(incident, time.Time{})))
+			err = errors.Join(err, r.end(incident))
 		}
 	}
 	return err
@@ -78,8 +78,8 @@ func (r *round) checkConcern(incident store.Incident, concern health.Concern) er
 // destinationAlerts are the types for concerns about a destination. Any other is about a source, or the certificate.
 var destinationAlerts = []string{webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog}
 
-// deservesAlert reports whether a destination's trouble is neither the aftermath
-// of one that has had its alert, nor that of a service which takes only alerts.
+// deservesAlert reports whether a concern about a destination is worth an alert. It is not if it follows
+// from a failure that has had its own alert, or if the destination receives nothing but alerts.
 func (r *round) deservesAlert(destination string) bool {
 	failing := r.incident(webhook.AlertDestinationFailing, destination)
 	if !failing.Since.IsZero() || r.now.Sub(failing.AlertedAt) < health.LongestWindow {

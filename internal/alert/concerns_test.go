@@ -30,7 +30,7 @@ func TestAPartialFailureAlertsOnce(t *testing.T) {
 		require.Equal(t, alert{
 			Type: "destination.degraded", Destination: "billing", Reason: "answered 500 Internal Server Error", Count: 18, Since: alerts[0].Since,
 			Text: "billing is degraded: 90% of its last 20 attempts failed. Cause: answered 500 Internal Server Error. Waiting: 18. " +
-				"Mend the service, and the relay goes on by itself. To see what waits: relay deliveries --status pending --destination billing",
+				"Fix the service, and the relay goes on by itself. To see what waits: relay deliveries --status pending --destination billing",
 		}, alerts[0])
 
 		n.Stop()

@@ -13,15 +13,15 @@ import (
 	"relay/internal/webhook"
 )
 
-// pauses are the least times between the alerts of an incident that is counted.
-// The last repeats, and twice the last without an alert ends the incident.
+// pauses are the shortest times between summaries, by type of alert. The last pause repeats.
+// After twice that time without an alert, the next occurrence starts again from the first.
 var pauses = map[string][]time.Duration{
 	webhook.AlertDeliveryFailed: {time.Minute, 5 * time.Minute, 25 * time.Minute, time.Hour},
-	// Anyone can cause these. A reminder is still due, or junk would hide a wrong secret for good.
+	// Anyone can cause rejections, so these pauses are long. Without reminders, earlier junk would hide a wrong secret.
 	webhook.AlertSourceRejecting: {time.Hour, 6 * time.Hour, 24 * time.Hour},
 }
 
-// checkCounts reports the first failed delivery or rejected request at once, and of the rest in summaries.
+// checkCounts reports the first failed delivery or rejected request at once, and later ones in summaries.
 func (r *round) checkCounts() (err error) {
 	for _, incident := range r.incidents {
 		if incident.Unreported == 0 {
@@ -51,22 +51,22 @@ func (r *round) raiseCount(incident store.Incident) error {
 	if err != nil {
 		return err
 	}
-	ending, err := r.ending(incident.Example)
+	retryNote, err := r.retryNote(incident.Example)
 	if err != nil {
 		return err
 	}
-	// An alert is beyond an erasure's reach, so it has only the code's English, which quotes nothing.
+	// Erasing an event does not erase alerts about it, so the reason is the code's text, which quotes no payload.
 	a := alert{
 		Type: incident.Type, Rule: incident.Rule, Destination: incident.Name, Count: incident.Unreported,
-		Source: failure.Source, EventID: failure.EventID, Delivery: failure.ID, Reason: incident.Code.Text() + ending,
+		Source: failure.Source, EventID: failure.EventID, Delivery: failure.ID, Reason: incident.Code.Text() + retryNote,
 	}
 	a.Text = fmt.Sprintf("%s of the rule %s to %s failed%s. See: relay deliveries --status failed --rule %[2]s",
 		counted(incident, "delivery", "deliveries"), a.Rule, a.Destination, because(a.Reason))
 	return r.raise(incident, a)
 }
 
-// ending says why a delivery got no further attempt, and is "" unless it is failed for its last one.
-func (r *round) ending(id webhook.ID) (string, error) {
+// retryNote says why a delivery got no further attempt. It is "" unless the delivery failed because of its last attempt.
+func (r *round) retryNote(id webhook.ID) (string, error) {
 	d, last, err := query.New(r.store).LastAttempt(r.ctx, id)
 	if err != nil || d.Status != webhook.Failed || d.Attempts == 0 || last.Code != d.Code {
 		return "", err
@@ -81,7 +81,7 @@ func (r *round) ending(id webhook.ID) (string, error) {
 	return " (not retried)", nil
 }
 
-// rejecting leaves the reason out, since it may quote the request.
+// rejecting returns the alert about rejected requests. It leaves the reason out, since it may quote the request.
 func rejecting(incident store.Incident) alert {
 	a := alert{Type: incident.Type, Source: incident.Name, Count: incident.Unreported, Request: incident.Example.Request()}
 	a.Text = fmt.Sprintf("The source %s rejected %s. See why: relay requests --status rejected --source %[1]s",

@@ -11,6 +11,7 @@ import (
 	"relay/internal/payload"
 	"relay/internal/rules"
 	"relay/internal/store"
+	"relay/internal/terminal"
 	"relay/internal/webhook"
 )
 
@@ -55,16 +56,12 @@ func (r *round) raise(incident store.Incident, a alert) error {
 // maxQuote is how many characters of a reason go into a text.
 const maxQuote = 300
 
-// chatMarkup swaps for look-alikes the characters with which chats mention people and disguise links.
+// chatMarkup replaces with look-alikes the characters that chat services use for mentions and disguised links.
 var chatMarkup = strings.NewReplacer("<", "‹", ">", "›", "@", "＠", "](", "] (")
 
-// quote makes a reason, which may hold words from the rules file, one short line that a chat shows as it is.
+// quote turns a reason into one short line without chat markup. A reason may hold text from the rules file.
 func quote(reason string) string {
-	line := []rune(strings.Join(strings.Fields(reason), " "))
-	if len(line) > maxQuote {
-		line = append(line[:maxQuote], '…')
-	}
-	return chatMarkup.Replace(string(line))
+	return chatMarkup.Replace(terminal.Shorten(strings.Join(strings.Fields(reason), " "), maxQuote))
 }
 
 // elapsed spells the time between two others, as in "5 minutes".

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	deafRules = `
+	rulesWithoutAlerts = `
 sources:
   shop: {verify: none, id: .id, redact: [.card]}
   cron: {verify: none, id: .id, expect_every: 1h}
@@ -29,7 +29,7 @@ rules:
   - {name: broken, source: shop, when: .bad != null, transform: 'error("\(.bad) \(.card)")', to: billing}
 `
 	// Alerts share their destination with other deliveries, which is the hard case.
-	testRules = deafRules + "  - {name: alerts, source: relay, to: billing}\n"
+	testRules = rulesWithoutAlerts + "  - {name: alerts, source: relay, to: billing}\n"
 )
 
 // node is a Watcher on a real store. No worker runs: the test ends each attempt.

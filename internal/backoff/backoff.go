@@ -15,7 +15,7 @@ const MaxRetryAfter = 24 * time.Hour
 
 // Schedule says how often a delivery is retried, and after what waits.
 type Schedule struct {
-	// Retries counts the attempts after the first: 4 means five at most, and 0 one.
+	// Retries counts the attempts after the first: 4 allows five attempts, and 0 only one.
 	Retries int
 	// Waits come after the first attempt, the second and so on. The last
 	// repeats. Without any, those of [Default] apply.
@@ -57,7 +57,7 @@ func ParseRetryAfter(header string, now time.Time) time.Duration {
 	return min(max(date.Sub(now), 0), MaxRetryAfter)
 }
 
-// Sleep waits until the time is up or ctx ends, and reports whether ctx still holds.
+// Sleep waits until the time is up or ctx ends, and returns false if ctx has ended.
 func Sleep(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-time.After(wait):

@@ -1,5 +1,6 @@
-// Package expansion makes the deliveries of deferred events: those whose rules took too much for their sender to wait.
-// It runs the rules as they were when the request arrived, in bounded steps that leave live traffic half the time.
+// Package expansion makes the deliveries of deferred events. An event is deferred when its rules are too much work
+// to run while the sender waits for an answer. Expansion runs the rules as they were when the request arrived.
+// It works in bounded steps, and rests between them so that live traffic gets at least half of the database's time.
 package expansion
 
 import (
@@ -13,11 +14,11 @@ import (
 )
 
 const (
-	// pollInterval is how often a node looks for the work of nodes that are gone, and tries again after an error.
+	// pollInterval is how often a node looks for work that dead nodes have left, and retries after an error.
 	pollInterval = time.Second
-	// atOnce is how many requests take turns, so that a wide batch does not keep single events waiting.
-	atOnce = 64
-	// readTimeout frees a read whose connection has gone silent.
+	// requestsPerRound is how many requests take turns in one round, so that a large batch does not keep single events waiting.
+	requestsPerRound = 64
+	// readTimeout ends a read whose connection no longer answers.
 	readTimeout = 30 * time.Second
 )
 
@@ -28,7 +29,7 @@ type Expander struct {
 	rules      func() *rules.Set
 	logger     *slog.Logger
 
-	// restored has the earlier rules that the waiting requests met.
+	// restored caches the earlier rules under which the waiting requests arrived.
 	restored map[rulesKey]*rules.Set
 }
 
@@ -37,12 +38,12 @@ type rulesKey struct {
 	source  string
 }
 
-// New takes a function that gives the rules in force.
+// New returns an Expander. current returns the rules in force.
 func New(s *store.Store, current func() *rules.Set, logger *slog.Logger) *Expander {
 	return &Expander{expansions: store.ExpansionsOf(s), archive: store.ReadArchive(s), rules: current, logger: logger, restored: map[rulesKey]*rules.Set{}}
 }
 
-// Run returns when ctx ends.
+// Run expands deferred events until ctx ends.
 func (e *Expander) Run(ctx context.Context) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
@@ -63,15 +64,15 @@ func (e *Expander) Run(ctx context.Context) {
 func (e *Expander) round(ctx context.Context) (progress bool) {
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	waiting, err := e.expansions.Waiting(reading, atOnce)
+	waiting, err := e.expansions.Waiting(reading, requestsPerRound)
 	if err != nil {
-		return false // This is the database's own trouble, which the committer reports.
+		return false // the store already logs that the database is failing
 	}
-	if len(e.restored) > atOnce {
+	if len(e.restored) > requestsPerRound {
 		clear(e.restored)
 	}
 	for _, x := range waiting {
-		switch err := (&turn{Expander: e, x: x}).run(ctx); {
+		switch err := (&turn{Expander: e, expansion: x}).run(ctx); {
 		case ctx.Err() != nil:
 			return false
 		case err == nil:
@@ -85,7 +86,8 @@ func (e *Expander) round(ctx context.Context) (progress bool) {
 
 var errNoRules = errors.New("the rules at its arrival cannot be read")
 
-// rulesAt returns the rules that an event met on arrival. With errNoRules it returns today's.
+// rulesAt returns the rules that were in force when an event arrived. If they cannot be restored,
+// it returns errNoRules together with the current rules, under which the event is then set aside.
 func (e *Expander) rulesAt(ctx context.Context, key rulesKey) (*rules.Set, error) {
 	current := e.rules()
 	if current.Ruleset == key.ruleset {

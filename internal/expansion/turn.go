@@ -15,7 +15,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// A step ends at the first of these limits. It holds one delivery at least, however large.
+// A step is what one transaction stores. It ends at the first of these limits, but always holds at least one delivery.
 const (
 	stepRows  = 500
 	stepBytes = 1 << 20
@@ -23,11 +23,12 @@ const (
 )
 
 const (
-	// turnTime is when a request gives way to the next, once its current event is done.
-	turnTime   = 250 * time.Millisecond
-	eventsRead = 100
+	// turnTime is how long a request is worked on before the next gets its turn. The current event is finished first.
+	turnTime = 250 * time.Millisecond
+	// eventsPerRead is how many events one query reads.
+	eventsPerRead = 100
 
-	// setAsideAfter is how many nodes may die on one step. Its event is then not evaluated again.
+	// setAsideAfter is how many times a node may die during the same step. The event's deliveries then fail without running its rules.
 	setAsideAfter = 4
 )
 
@@ -36,28 +37,29 @@ var errCrashing = errors.New("the relay died again and again while the rules ran
 // turn is a stretch of work on one request.
 type turn struct {
 	*Expander
-	x *store.Expansion
+	expansion *store.Expansion
 
-	// request has its body only if the event is the whole of it. damage is why the request cannot be read.
+	// request is read without its body if it was split into events, since each of those has its own.
 	request *webhook.Request
 	payload *payload.Payload
-	damage  error
+	// damage, if set, is why the events are set aside instead of evaluated.
+	damage error
 
 	step      store.ExpansionStep
 	stepBegan time.Time
 }
 
 func (t *turn) run(ctx context.Context) error {
-	if err := t.expansions.Take(ctx, t.x); err != nil {
+	if err := t.expansions.Take(ctx, t.expansion); err != nil {
 		return err
 	}
-	if t.x.Takeovers > 0 {
-		t.logger.Info("going on with the deferred events of a node that is gone", "request", t.x.Request.Request(), "takeovers", t.x.Takeovers)
+	if t.expansion.Takeovers > 0 {
+		t.logger.Info("going on with the deferred events of a node that is gone", "request", t.expansion.Request.Request(), "takeovers", t.expansion.Takeovers)
 	}
 	t.stepBegan = time.Now()
-	// After a takeover each event is a step of its own, so that a further death is counted against the right one.
-	began, suspect, next := t.stepBegan, t.x.Takeovers > 0, t.x.Cursor
-	if t.x.Takeovers >= setAsideAfter {
+	// After a takeover each event is committed by itself, so that another crash is blamed on the right event.
+	began, takenOver, next := t.stepBegan, t.expansion.Takeovers > 0, t.expansion.Cursor
+	if t.expansion.Takeovers >= setAsideAfter {
 		t.damage = errCrashing
 	}
 	for {
@@ -65,7 +67,7 @@ func (t *turn) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		} else if len(events) == 0 {
-			return t.commit(ctx, store.Cursor{Event: t.x.LastEvent + 1})
+			return t.commit(ctx, store.Cursor{Event: t.expansion.LastEvent + 1})
 		}
 		for _, event := range events {
 			if event.ID != next.Event {
@@ -75,8 +77,8 @@ func (t *turn) run(ctx context.Context) error {
 				return err
 			}
 			next = store.Cursor{Event: event.ID + 1}
-			last := next.Event > t.x.LastEvent || errors.Is(t.damage, errCrashing) || time.Since(began) > turnTime
-			if last || suspect || t.stepIsFull() {
+			last := next.Event > t.expansion.LastEvent || errors.Is(t.damage, errCrashing) || time.Since(began) > turnTime
+			if last || takenOver || t.stepIsFull() {
 				if err := t.commit(ctx, next); err != nil || last {
 					return err
 				}
@@ -85,18 +87,19 @@ func (t *turn) run(ctx context.Context) error {
 	}
 }
 
-// read returns the next events, and none once the request is gone or erased. It reads no payload that has been found to kill the process.
+// read returns the next events, or none if the request is gone or erased.
+// Once damage is set it reads no payload, since reading may be what crashes the process.
 func (t *turn) read(ctx context.Context, from webhook.ID) ([]store.DeferredEvent, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	events, err := t.expansions.Events(ctx, t.x, from, eventsRead, t.damage == nil)
+	events, err := t.expansions.Events(ctx, t.expansion, from, eventsPerRead, t.damage == nil)
 	if err != nil || len(events) == 0 || t.damage != nil || t.request != nil {
 		return events, err
 	}
 	if events[0].Item != nil || events[0].Err != nil {
-		t.request, err = t.expansions.Head(ctx, t.x)
+		t.request, err = t.expansions.Head(ctx, t.expansion)
 	} else {
-		t.request, err = t.archive.Request(ctx, t.x.Request)
+		t.request, err = t.archive.Request(ctx, t.expansion.Request)
 	}
 	switch {
 	case errors.Is(err, store.ErrDamaged):
@@ -131,7 +134,8 @@ func (t *turn) expand(ctx context.Context, event store.DeferredEvent, from webho
 	return ctx.Err()
 }
 
-// deliveriesOf gives failed deliveries, and their code, for an event that cannot be evaluated. A replay can make them good.
+// deliveriesOf runs the rules on an event. If the event cannot be evaluated, it returns
+// failed deliveries and their code instead, so that the event can be replayed later.
 func (t *turn) deliveriesOf(ctx context.Context, event store.DeferredEvent, from webhook.Position) (iter.Seq2[webhook.Position, webhook.Planned], webhook.Code, error) {
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -160,9 +164,9 @@ func (t *turn) stepIsFull() bool {
 func (t *turn) commit(ctx context.Context, next store.Cursor) error {
 	busySince := time.Now()
 	if runtime.GOMAXPROCS(0) == 1 {
-		busySince = t.stepBegan // The rules have had the only core.
+		busySince = t.stepBegan // with one core, running the rules has held up live traffic too
 	}
-	if err := t.expansions.Commit(ctx, t.x, &t.step, next); err != nil {
+	if err := t.expansions.Commit(ctx, t.expansion, &t.step, next); err != nil {
 		return err
 	}
 	backoff.Sleep(ctx, time.Since(busySince))

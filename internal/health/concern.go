@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"relay/internal/webhook"
 )
@@ -13,7 +12,7 @@ import (
 // Kind says what is wrong.
 type Kind string
 
-// The kinds of concern. A destination has at most one of those from KindMissing to KindBacklog: the first that holds.
+// The kinds of concern. Of those from KindMissing to KindBacklog, a destination has only the first that applies.
 const (
 	KindDatabase    Kind = "database"
 	KindRules       Kind = "rules"
@@ -31,12 +30,13 @@ const (
 	KindRefusing Kind = "refusing"
 	KindRejected Kind = "rejected"
 	KindSilent   Kind = "silent"
+	KindDeferred Kind = "deferred"
 )
 
 // Severity says how soon a concern needs a person.
 type Severity string
 
-// The severities.
+// The severities. Concerns are sorted by these words, so the more urgent must come first in the alphabet.
 const (
 	// Critical means that webhooks will not arrive unless somebody acts.
 	Critical Severity = "critical"
@@ -59,13 +59,13 @@ type Concern struct {
 	Next     string   `json:"next"`
 	Severity Severity `json:"severity" jsonschema:"enum=critical,enum=warning"`
 
-	// Alert, if set, is the type of an alert that is raised once while the concern lasts.
-	// Its text is the Summary, so only Detail may quote a payload or an answer.
+	// Alert, if set, is the type of an alert that is raised once while the concern lasts. The alert shows
+	// Title and Next, and cannot be erased, so only Detail may quote a payload or an answer.
 	Alert string       `json:"-"`
 	Code  webhook.Code `json:"-"`
 }
 
-// Summary is what an alert may say of a concern: nothing in it comes from a payload or an answer.
+// Summary is the text of a concern's alert. Nothing in it comes from a payload or an answer.
 func (c Concern) Summary() string {
 	var cause, waits string
 	if c.Code != "" {
@@ -75,38 +75,4 @@ func (c Concern) Summary() string {
 		waits = "Waiting: " + humanize.Comma(c.Count)
 	}
 	return strings.TrimSpace(sentences(c.Title, cause, waits) + " " + c.Next)
-}
-
-// sentences joins the parts that are not empty, each with a full stop.
-func sentences(parts ...string) string {
-	var text []string
-	for _, part := range parts {
-		if part = strings.TrimSuffix(strings.TrimSpace(part), "."); part != "" {
-			text = append(text, part+".")
-		}
-	}
-	return strings.Join(text, " ")
-}
-
-// labelled returns "label: text", or "" if there is no text.
-func labelled(label, text string) string {
-	if text == "" {
-		return ""
-	}
-	return label + ": " + text
-}
-
-// count spells a number with its noun, as in "2,500 deliveries".
-func count(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
-}
-
-func waiting(n int64) string {
-	switch n {
-	case 0:
-		return "Nothing waits"
-	case 1:
-		return "1 delivery waits"
-	}
-	return count(n, "delivery") + " wait"
 }

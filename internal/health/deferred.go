@@ -6,10 +6,8 @@ import (
 	"relay/internal/store"
 )
 
-// KindDeferred says that the rules are far behind the events that arrive.
-const KindDeferred Kind = "deferred"
-
-// deferredAfter is several times what the widest batch takes.
+// deferredAfter is how long an event may wait for its deliveries to be made before that is a concern.
+// It is several times as long as the largest batch takes.
 const deferredAfter = 5 * time.Minute
 
 func (a *assessment) checkDeferred() error {

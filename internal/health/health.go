@@ -1,5 +1,5 @@
-// Package health gives the one verdict on how the relay is doing. The status
-// command, the dashboard, the alerts and the metrics all show that verdict.
+// Package health works out the relay's status and what needs attention. The status
+// command, the dashboard, the alerts and the metrics all use it, so they always agree.
 package health
 
 import (
@@ -15,17 +15,18 @@ import (
 	"relay/internal/store/query"
 )
 
-// How long a verdict waits for the database to be read, and how long if it is known to take no writes.
 const (
-	readTimeout     = 5 * time.Second
-	troubledTimeout = time.Second
+	// readTimeout is how long the status waits for the database.
+	readTimeout = 5 * time.Second
+	// shortReadTimeout replaces it while writes fail, since reads will then probably hang too.
+	shortReadTimeout = time.Second
 )
 
-// A Check finds the concerns of another part of the relay. It runs for each
-// verdict, so it must be quick. It need not set their Text, and gives one at most for a kind and name.
+// A Check finds the concerns of another part of the relay. It runs each time the status is asked for,
+// so it must be quick. It need not set Text, and must not return two concerns with the same kind and name.
 type Check func(ctx context.Context) ([]Concern, error)
 
-// Monitor is safe for concurrent use. A node has one, since it keeps what only that node can know.
+// Monitor is safe for concurrent use. Each node has only one, since it remembers things that are not stored, such as the node's 503s.
 type Monitor struct {
 	store *store.Store
 	rows  *query.Reader
@@ -33,12 +34,12 @@ type Monitor struct {
 
 	mu     sync.Mutex
 	checks []Check
-	// firstSeen stands in for the start of those concerns whose start nothing records.
-	firstSeen map[subject]time.Time
+	// firstSeen is when this node first saw each concern that comes without a start time.
+	firstSeen map[concernKey]time.Time
 	refusals  map[string]refusals
 }
 
-type subject struct {
+type concernKey struct {
 	kind Kind
 	name string
 }
@@ -48,14 +49,14 @@ func New(stored *store.Store, live *rules.Live) *Monitor {
 	return &Monitor{store: stored, rows: query.New(stored), rules: live, refusals: map[string]refusals{}}
 }
 
-// Add makes a check part of every later verdict.
+// Add makes a check part of every later status.
 func (m *Monitor) Add(check Check) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.checks = append(m.checks, check)
 }
 
-// An assessment is one verdict in the making, with one set of rules and one time.
+// An assessment collects the concerns for one status. All its checks see the same rules and the same time.
 type assessment struct {
 	*Monitor
 	ctx      context.Context
@@ -68,16 +69,16 @@ type assessment struct {
 
 func (a *assessment) add(c Concern) { a.concerns = append(a.concerns, c) }
 
-// Status returns the verdict, with the state of all that is in the rules, and of what has left
-// them but still holds deliveries or rejected requests. A database that cannot be read is a
-// concern, so it fails only if ctx is cancelled.
+// Status covers every source and destination in the rules, and those that were removed from
+// the rules but still have deliveries or rejected requests. It fails only if ctx is cancelled:
+// a database that cannot be read is reported as a concern.
 func (m *Monitor) Status(ctx context.Context) (Status, error) { return m.StatusAt(ctx, m.store.Now()) }
 
 // StatusAt is [Monitor.Status] with ages counted up to now.
 func (m *Monitor) StatusAt(ctx context.Context, now time.Time) (Status, error) {
 	timeout := readTimeout
 	if m.store.Ready() != nil {
-		timeout = troubledTimeout
+		timeout = shortReadTimeout
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -88,14 +89,15 @@ func (m *Monitor) StatusAt(ctx context.Context, now time.Time) (Status, error) {
 		status.RulesError = state.Err.Error()
 	}
 
-	unread := a.read(&status)
+	readErr := a.read(&status)
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return Status{}, ctx.Err()
 	}
-	status.Incomplete = unread != nil
+	status.Incomplete = readErr != nil
+	// This node's own concerns are listed before those found in the database, which they may explain.
 	stored := a.concerns
 	a.concerns = []Concern{}
-	a.checkDatabase(unread)
+	a.checkDatabase(readErr)
 	a.checkRulesFile(state)
 	a.checkRefusals()
 	status.Concerns = m.finish(append(a.concerns, stored...), now)
@@ -134,14 +136,22 @@ func (a *assessment) read(status *Status) error {
 	return nil
 }
 
-// finish fills in what the checks leave open, and puts the critical concerns first.
+// incident returns the stored incident about a source or destination, or an empty one.
+func (a *assessment) incident(alertType, name string) (_ store.Incident, err error) {
+	if a.incidents == nil {
+		a.incidents, err = a.store.Incidents(a.ctx)
+	}
+	return a.incidents[store.IncidentKey{Type: alertType, Name: name}], err
+}
+
+// finish fills in the fields that a check may leave empty, and puts the critical concerns first.
 func (m *Monitor) finish(concerns []Concern, now time.Time) []Concern {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	seen := map[subject]time.Time{}
+	seen := map[concernKey]time.Time{}
 	for i := range concerns {
 		c := &concerns[i]
-		if key := (subject{c.Kind, c.Name}); c.Since.IsZero() {
+		if key := (concernKey{c.Kind, c.Name}); c.Since.IsZero() {
 			c.Since = cmp.Or(m.firstSeen[key], now)
 			seen[key] = c.Since
 		}

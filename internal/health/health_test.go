@@ -190,6 +190,17 @@ func TestRulesThatAreFarBehindAreAConcern(t *testing.T) {
 	})
 }
 
+func TestAnEventThatWasSetAsideIsNotBlamedOnItsRule(t *testing.T) {
+	t.Parallel()
+	const setAside = "set aside: the cause"
+	for code, want := range map[webhook.Code]string{
+		webhook.CodeRuleError: "the jq of the rule billing failed", webhook.CodeDamaged: setAside, webhook.CodeCrashing: setAside,
+	} {
+		d := webhook.Delivery{Rule: "billing", Status: webhook.Failed, Unevaluated: true, Code: code, Reason: setAside}
+		require.Equal(t, want, failure{delivery: d}.cause())
+	}
+}
+
 func TestFailedDeliveriesSaySinceWhenAndWhy(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.deliver("fsfs")
@@ -245,7 +256,7 @@ func TestALockedDatabaseIsTheGravestConcern(t *testing.T) {
 	f.after(0, KindFailed)
 }
 
-func TestAnUnreadableDatabaseStillGetsAVerdict(t *testing.T) {
+func TestAnUnreadableDatabaseStillGetsAStatus(t *testing.T) {
 	t.Parallel()
 	f := setup(t, testenv.SQLite(t))
 	f.Stop()

@@ -2,7 +2,6 @@ package health
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -10,59 +9,16 @@ import (
 	"relay/internal/terminal"
 )
 
-const (
-	// A source's 503s are a concern from the minRefusals-th, until there has been none for refusalMemory.
-	minRefusals   = 3
-	refusalMemory = time.Minute
-)
-
-// refusals is a run of 503s that this node gave one source.
-type refusals struct {
-	count       int64
-	first, last time.Time
-}
-
-// Refused notes that a source's webhook got 503. While the database is to blame, its own concern covers them.
-func (m *Monitor) Refused(source string) {
-	troubled, now := m.store.Ready() != nil, m.store.Now()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if troubled {
-		clear(m.refusals)
-		return
-	}
-	run := m.refusals[source]
-	if now.Sub(run.last) > refusalMemory {
-		run = refusals{first: now}
-	}
-	m.refusals[source] = refusals{run.count + 1, run.first, now}
-}
-
-func (a *assessment) checkRefusals() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, source := range slices.Sorted(maps.Keys(a.refusals)) {
-		if run := a.refusals[source]; run.count >= minRefusals && a.now.Sub(run.last) <= refusalMemory {
-			a.add(Concern{
-				Kind: KindRefusing, Name: source, Since: run.first, Severity: Critical,
-				Title:  fmt.Sprintf("%s for %s got 503", count(run.count, "webhook"), source),
-				Detail: "They were not stored, and not every provider sends them again.",
-				Next:   "The relay's log has the cause, such as too much load or a key that cannot be fetched.",
-			})
-		}
-	}
-}
-
-// checkDatabase takes the error, if any, with which reading the status failed.
-func (a *assessment) checkDatabase(unread error) {
+// checkDatabase adds a concern if the database takes no writes, or if reading the status failed with readErr.
+func (a *assessment) checkDatabase(readErr error) {
 	c := Concern{Kind: KindDatabase, Name: a.store.DB().Node, Severity: Critical, Next: "Check the database: that it runs, has room on its disk, and is locked by no other program."}
-	switch trouble := a.store.Ready(); {
-	case trouble != nil:
+	switch writeErr := a.store.Ready(); {
+	case writeErr != nil:
 		c.Title, c.Since = "The database takes no writes", a.store.TroubleSince()
-		c.Detail = sentences("Every webhook gets 503, and nothing is delivered", labelled("Cause", trouble.Error()))
-	case unread != nil:
+		c.Detail = sentences("Every webhook gets 503, and nothing is delivered", labelled("Cause", writeErr.Error()))
+	case readErr != nil:
 		c.Title = "The database cannot be read"
-		c.Detail = sentences("So nothing is known of destinations and sources", labelled("Cause", unread.Error()))
+		c.Detail = sentences("So nothing is known of destinations and sources", labelled("Cause", readErr.Error()))
 	default:
 		return
 	}
@@ -74,11 +30,12 @@ func (a *assessment) checkRulesFile(state rules.State) {
 		a.add(Concern{
 			Kind: KindRules, Name: a.store.DB().Node, Since: state.FailingSince, Severity: Critical,
 			Title: "The rules file failed to reload, so the old rules are in force", Detail: state.Err.Error(),
-			Next: "Mend the file before the next restart, which it would stop. To try it: relay check",
+			Next: "Fix the file before the next restart, or the relay will not start. To try it: relay check",
 		})
 	}
 }
 
+// nodes returns the running nodes, and adds concerns about those that are slow or run other rules.
 func (a *assessment) nodes() ([]Node, error) {
 	stored, err := a.store.Nodes(a.ctx)
 	nodes := []Node{}
@@ -91,7 +48,7 @@ func (a *assessment) nodes() ([]Node, error) {
 			a.add(Concern{
 				Kind: KindSlowNode, Name: n.Name, Title: fmt.Sprintf("The node %s has a slow link to the database", n.Name),
 				Detail: fmt.Sprintf("A round trip takes %s, so it leaves its deliveries to the other nodes. It still stores webhooks, slowly.", terminal.Span(n.RoundTrip)),
-				Next:   "Mend its link, or take it out of the load balancer.",
+				Next:   "Fix its link, or take it out of the load balancer.",
 			})
 		}
 	}

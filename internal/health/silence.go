@@ -10,19 +10,19 @@ import (
 
 // Silence is the time since a source's last event, new or repeated.
 type Silence struct {
-	// Since is the time of that event, or without one when the source was first expected to have any.
+	// Since is the time of that event. If there was none, it is when the relay first saw the source's expect_every.
 	Since time.Time
-	// From is where expect_every counts from, which is no earlier than when the relay first saw that key.
+	// From is the time that expect_every counts from. It is never before the relay first saw that setting.
 	From time.Time
 	// Alerted says that this silence has had its alert.
 	Alerted bool
 }
 
-// SilenceOf takes a source's incident of the type source.silent. Its Since is when the
-// source was first expected to have events, or after an alert when it became overdue.
+// SilenceOf works out a source's silence from its incident of the type source.silent. The incident's Since
+// is when the relay first saw the source's expect_every or, after an alert, when the source became overdue.
 func SilenceOf(ctx context.Context, stored *store.Store, incident store.Incident, lastAccepted time.Time) (Silence, error) {
 	heard, err := stored.LastHeard(ctx, incident.Name)
-	heard = cmp.Or(heard, lastAccepted) // which is less exact, but outlasts retention
+	heard = cmp.Or(heard, lastAccepted) // lastAccepted is less exact, but retention does not remove it
 	if heard.After(incident.Since) {
 		return Silence{Since: heard, From: heard}, err
 	}
@@ -32,12 +32,4 @@ func SilenceOf(ctx context.Context, stored *store.Store, incident store.Incident
 // Exceeds reports whether the source is overdue.
 func (s Silence) Exceeds(expectEvery time.Duration, now time.Time) bool {
 	return s.Alerted || now.Sub(s.From) >= expectEvery
-}
-
-// incident returns the stored incident about a source or destination, or an empty one.
-func (a *assessment) incident(alertType, name string) (_ store.Incident, err error) {
-	if a.incidents == nil {
-		a.incidents, err = a.store.Incidents(a.ctx)
-	}
-	return a.incidents[store.IncidentKey{Type: alertType, Name: name}], err
 }

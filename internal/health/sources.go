@@ -11,6 +11,7 @@ import (
 	"relay/internal/webhook"
 )
 
+// sources returns the state of each source, and adds their concerns.
 func (a *assessment) sources() ([]Source, error) {
 	states, err := a.store.Sources(a.ctx)
 	if err != nil {

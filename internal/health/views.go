@@ -18,7 +18,7 @@ type Status struct {
 	RulesHash string `json:"rules_hash"`
 	// RulesError says why that node could not load its rules file again, if it could not.
 	RulesError string `json:"rules_error"`
-	// Concerns are all that needs attention, the critical first. There are none when all is calm.
+	// Concerns lists everything that needs attention, with the critical ones first.
 	Concerns []Concern `json:"concerns"`
 	// Incomplete says that the database could not be read, so that the lists may be empty.
 	Incomplete bool `json:"incomplete,omitempty"`
@@ -48,7 +48,7 @@ const (
 	StatePaused   DestinationState = "paused"
 	StateDown     DestinationState = "down"
 	StateFailing  DestinationState = "failing"  // its last attempt failed
-	StateDegraded DestinationState = "degraded" // a large share of its recent attempts failed, and not all are made good
+	StateDegraded DestinationState = "degraded" // a large share of its recent attempts failed, and some of those deliveries have not succeeded since
 	StateOK       DestinationState = "ok"
 )
 
@@ -92,7 +92,7 @@ type Source struct {
 	Rejected int64 `json:"rejected"`
 	// RejectedSince is when the oldest of them came.
 	RejectedSince time.Time `json:"rejected_since,omitzero"`
-	// PushedOut counts the rejected requests that newer ones have pushed out.
+	// PushedOut counts the rejected requests that were deleted to make room for newer ones.
 	PushedOut int64 `json:"pushed_out"`
 	// LastRejection is the reason of the newest rejected request.
 	LastRejection string `json:"last_rejection"`
@@ -105,7 +105,7 @@ type Node struct {
 	RulesHash string    `json:"rules_hash"`
 	StartedAt time.Time `json:"started_at"`
 	SeenAt    time.Time `json:"seen_at"`
-	// RoundTripMS is to the database.
+	// RoundTripMS is the time of a round trip to the database.
 	RoundTripMS float64 `json:"round_trip_ms"`
 	// Slow says that its link is so slow that it leaves its deliveries to the other nodes.
 	Slow bool `json:"slow"`

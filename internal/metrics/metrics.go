@@ -19,18 +19,18 @@ import (
 	"relay/internal/webhook"
 )
 
-// No source can have these names.
+// These label the requests to catch URLs and to unknown URLs. No source can have such a name.
 const (
 	catchLabel   = "(catch)"
 	unknownLabel = "(unknown)"
 )
 
-// maxScrapes bounds the queries that callers without a token can have running.
+// maxScrapes bounds the scrapes that run at once, since they need no token and each queries the database.
 const maxScrapes = 8
 
 var durationBuckets = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
 
-// Metrics answers scrapes. It counts only what the store does not see.
+// Metrics answers scrapes. It counts answers and durations itself, and takes all other figures from the store.
 type Metrics struct {
 	http.Handler
 
@@ -62,10 +62,10 @@ func New(stored *store.Store, live *rules.Live, monitor *health.Monitor, version
 	registry.MustRegister(m.answers, m.answerDuration, m.attemptDuration, build,
 		tallies{stored, live}, state{stored, live, monitor},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// A compressor takes more memory than many scrapes together.
+	// Compression is off, since a compressor takes more memory than many scrapes together.
 	scrape := promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, DisableCompression: true})
 	m.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Prometheus sees no increase in a series that starts at 1.
+		// Each source's 503s start at 0, since Prometheus sees no increase in a series that starts at 1.
 		for name := range live.Current().Sources {
 			if name != rules.AlertSource {
 				m.answers.WithLabelValues(name, strconv.Itoa(http.StatusServiceUnavailable))
@@ -76,13 +76,13 @@ func New(stored *store.Store, live *rules.Live, monitor *health.Monitor, version
 	return m
 }
 
-// Answered counts the answer to a request, whose Source is "" if the URL has none.
+// Answered counts the answer to a request, whose Source is "" if the URL names none. It also tells the health monitor of each 503.
 func (m *Metrics) Answered(req *webhook.Request, code int) {
 	source := sourceLabel(req.Source)
 	if req.Status == webhook.Captured {
 		source = catchLabel
 	}
-	if code == http.StatusServiceUnavailable && source == req.Source {
+	if code == http.StatusServiceUnavailable && source != catchLabel && source != unknownLabel {
 		m.health.Refused(source)
 	}
 	m.answers.WithLabelValues(source, strconv.Itoa(code)).Inc()

@@ -11,7 +11,7 @@ import (
 	"relay/internal/store"
 )
 
-// readTimeout leaves a frozen database well inside Prometheus's own timeout.
+// readTimeout lets a scrape answer well within Prometheus's own timeout, even if the database hangs.
 const readTimeout = 2 * time.Second
 
 var (
@@ -33,14 +33,14 @@ var (
 	lastAccepted    = describe("relay_source_last_accepted_timestamp_seconds", "When a source last had a request accepted.", "source")
 )
 
-// state shows how things stand now. What comes from the database is the same on all nodes.
+// state collects the gauges. Those that come from the database are the same on all nodes.
 type state struct {
 	store  *store.Store
 	rules  *rules.Live
 	health *health.Monitor
 }
 
-// Describe says nothing, which spares the registry a collection at the start.
+// Describe sends nothing, which makes this an unchecked collector. Listing the metrics would take a collection at start-up.
 func (state) Describe(chan<- *prometheus.Desc) {}
 
 func (s state) Collect(out chan<- prometheus.Metric) {

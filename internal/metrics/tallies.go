@@ -24,7 +24,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, labels, nil)
 }
 
-// counters gives the counter of each of the store's metrics, and its second label if it has one.
+// counters maps each of the store's metrics to a Prometheus counter, and to the value of its second label if it has one.
 var counters = map[string]struct {
 	desc  *prometheus.Desc
 	label []string
@@ -46,13 +46,13 @@ var counters = map[string]struct {
 // latencyPowers are the bounds of the latency's buckets, as powers of two in milliseconds: 2 ms to 75 h.
 var latencyPowers = []int{1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 19, 22, 25, 28}
 
-// tallies shows what this node's committer has counted since it started.
+// tallies collects what this node's store has counted since it started.
 type tallies struct {
 	store *store.Store
 	rules *rules.Live
 }
 
-// Describe says nothing, which spares the registry a collection at the start.
+// Describe sends nothing, which makes this an unchecked collector. Listing the metrics would take a collection at start-up.
 func (tallies) Describe(chan<- *prometheus.Desc) {}
 
 func (t tallies) Collect(out chan<- prometheus.Metric) {
@@ -69,7 +69,7 @@ func (t tallies) Collect(out chan<- prometheus.Metric) {
 	collectLatencies(out, totals)
 }
 
-// zeros has what the rules could count, since Prometheus sees no increase in a series that starts at 1.
+// zeros returns a total of 0 for each source, rule and destination, since Prometheus sees no increase in a series that starts at 1.
 func zeros(set *rules.Set) map[store.Tally]int64 {
 	totals := map[store.Tally]int64{}
 	for metric, counter := range counters {
@@ -94,6 +94,7 @@ func zeros(set *rules.Set) map[store.Tally]int64 {
 	return totals
 }
 
+// collectLatencies turns the store's count for each power of two into cumulative buckets.
 func collectLatencies(out chan<- prometheus.Metric, totals map[store.Tally]int64) {
 	byPower := map[string]map[int]uint64{}
 	for tally, total := range totals {

@@ -68,7 +68,7 @@ func (f fixture) settle() {
 	relaytest.Until(f.t, "attempts to end", func() bool { return f.count(`pending WHERE destination IN ('good', 'bad')`) == 0 })
 }
 
-// sweep runs the front and a round as if it were that much later. Claims still expire by the real clock.
+// sweep runs both jobs as if it were that much later. Claims still expire by the real clock.
 func (f fixture) sweep(later time.Duration) {
 	set := &rules.Set{Destinations: map[string]*rules.Destination{"good": {}}, Sources: map[string]*rules.Source{"listed": {}}}
 	s, now := &Sweeper{Store: f.Store, Keep: keep, Rules: func() *rules.Set { return set }}, time.Now().Add(later)

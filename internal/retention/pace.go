@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// maxScale is how many times the usual size a page grows to while the sweep is falling behind.
+	// maxScale is the largest page, as a multiple of the usual size. Pages grow while the sweep is falling behind.
 	maxScale = 4
-	// restFactor is how many times as long as a removal took the sweep then leaves the database alone.
+	// restFactor is the rest after a removal, as a multiple of the time that the removal took.
 	restFactor = 9
 )
 
-// sweep runs each pass to its end, resting between pages, and returns how many rows stayed.
+// sweep runs each pass to its end, resting between pages, and returns how many rows had to be kept.
 func (s *Sweeper) sweep(ctx context.Context, passes ...store.Sweep) (kept int, err error) {
 	for _, next := range passes {
 		for scale := 1; ; {
@@ -43,7 +43,7 @@ func (s *Sweeper) sweep(ctx context.Context, passes ...store.Sweep) (kept int, e
 	return kept, nil
 }
 
-// remove returns how long to rest afterwards, which is negative if the sweep is falling behind.
+// remove deletes a page's removable rows, and returns how long to rest. That is negative if the sweep is falling behind.
 func (s *Sweeper) remove(ctx context.Context, page store.SweepPage, began time.Time) (time.Duration, error) {
 	rest := time.Since(began)
 	if page.Removable == 0 {
@@ -55,7 +55,7 @@ func (s *Sweeper) remove(ctx context.Context, page store.SweepPage, began time.T
 		return page.Remove(tx)
 	})
 	rest += restFactor * worked
-	// To keep up, events and their requests must each go in under half of the time that they took to arrive.
+	// Events and requests are swept in turn. To keep up, each must be removed in under half the time that it took to arrive.
 	if page.ArrivedOver > 0 {
 		rest = min(rest, page.ArrivedOver*2/5-time.Since(began))
 	}

@@ -1,8 +1,9 @@
 // Package retention removes what is old and finished, in steps small enough
 // for live traffic to pass between them.
 //
-// IDs are times, so a frequent job follows the cutoff through events and requests, and looks at each row once.
-// What it had to keep, and the tables that are not in order of time, are left to a round that comes far less often.
+// It has two jobs. The frequent one, advance, removes the events and requests that have just passed the retention
+// period. Since IDs are times, it looks at each row only once. The rare one, a round, looks again at the rows that
+// had to be kept, such as events with a failed delivery, and sweeps the tables that are not in order of time.
 package retention
 
 import (
@@ -19,11 +20,11 @@ import (
 )
 
 const (
-	// restPerKeptRow spaces the rounds so that, however much must be kept, looking at it again costs little.
+	// restPerKeptRow delays the next round for each row that was kept, so that rounds stay cheap however many there are.
 	restPerKeptRow = 100 * time.Microsecond
-	// actionsKept is the least time that a finished action stays, for the command that follows it to read the result.
+	// actionsKept is the least time that a finished action stays, so that the command which waits for it can read the result.
 	actionsKept = time.Hour
-	// incidentsKept is how long an incident that is over stays after its last alert. It outlasts every pause between alerts.
+	// incidentsKept is how long an incident that is over stays after its last alert. It is longer than any pause between alerts.
 	incidentsKept = 7 * 24 * time.Hour
 	// The counts for charts stay this long.
 	minuteTalliesKept = 26 * time.Hour
@@ -39,7 +40,7 @@ type Sweeper struct {
 
 	stopped context.Context
 	stop    context.CancelFunc
-	// advancing guards swept, which is how far this node has followed the cutoff.
+	// advancing guards swept, the ID up to which this node has swept events and requests.
 	advancing sync.Mutex
 	swept     webhook.ID
 	// inRound guards nextRound.
@@ -68,7 +69,7 @@ func (s *Sweeper) Schedule() {
 // Stop interrupts this node's jobs. Call it before stopping the River client, which would wait for them.
 func (s *Sweeper) Stop() { s.stop() }
 
-// job skips its work while the last job of its kind is still at it on this node.
+// job wraps work so that Stop interrupts it, and so that it is skipped while the previous run on this node is still going.
 func (s *Sweeper) job(busy *sync.Mutex, work func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if s.Keep == 0 || !busy.TryLock() {
@@ -78,7 +79,7 @@ func (s *Sweeper) job(busy *sync.Mutex, work func(context.Context) error) func(c
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.stopped, cancel)()
-		// The store reports the database's own trouble, and the next job goes on.
+		// A stop or a database outage is not this job's failure: the store logs an outage, and the next job carries on.
 		if err := work(ctx); ctx.Err() == nil && s.Store.Ready() == nil {
 			return err
 		}
@@ -102,7 +103,8 @@ func (s *Sweeper) roundIfRested(ctx context.Context) error {
 	return err
 }
 
-// advance sweeps the history that has passed the cutoff, a part at a time so that requests follow their events closely.
+// advance sweeps the events and requests that are older than Keep. It takes a range of IDs
+// at a time, so that requests are removed soon after their events.
 func (s *Sweeper) advance(ctx context.Context, now time.Time) error {
 	sweeps := store.SweepsOf(s.Store)
 	for {
@@ -117,7 +119,7 @@ func (s *Sweeper) advance(ctx context.Context, now time.Time) error {
 	}
 }
 
-// round looks again at the history that was kept up to swept, and then at all the other tables. It returns how many rows stayed.
+// round sweeps the events and requests up to swept again, and then all other tables. It returns how many rows had to be kept.
 func (s *Sweeper) round(ctx context.Context, swept webhook.ID, now time.Time) (kept int, err error) {
 	sweeps := store.SweepsOf(s.Store)
 	kept, err = s.sweep(ctx,

@@ -184,7 +184,7 @@ func (l *loader) forwardHeader(text yamlfile.Text, preset provider.Preset) strin
 		l.Errorf(text.At, "a pattern is the start of a name and one final *, such as Ce-*")
 	case isRelayHeader(header):
 		l.Errorf(text.At, "the relay sets %s itself; remove it, or copy it to another name with a rule's request", header)
-	case webhook.IsHopHeader(header):
+	case webhook.IsDestinationHeader(header):
 		l.Errorf(text.At, "%s belongs to the sender's connection, and never travels; remove it", header)
 	}
 	return header

@@ -8,7 +8,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// debounceLimit is how many times its debounce a busy key waits at most.
+// debounceLimit bounds the wait of a key whose events keep coming, as a multiple of its debounce.
 const debounceLimit = 10
 
 // ByDue orders the deliveries of a queue.
@@ -21,7 +21,7 @@ func ByArrival(a, b *webhook.Delivery) int {
 	return cmp.Or(cmp.Compare(a.Event, b.Event), cmp.Compare(a.ID, b.ID))
 }
 
-// Age places an event among those of its order key.
+// Age says which of two events of an order key is the newer.
 type Age struct {
 	Version string
 	Event   webhook.ID
@@ -30,7 +30,7 @@ type Age struct {
 // AgeOf returns the age of a delivery's event.
 func AgeOf(d *webhook.Delivery) Age { return Age{d.Version, d.Event} }
 
-// Compare orders by version, then by arrival. The older is the smaller.
+// Compare orders by version, then by arrival. It is negative if a is the older.
 func (a Age) Compare(b Age) int {
 	if a.Version != b.Version {
 		mine, hasMine := new(big.Rat).SetString(a.Version)
@@ -42,12 +42,12 @@ func (a Age) Compare(b Age) int {
 	return cmp.Compare(a.Event, b.Event)
 }
 
-// Stale reports whether d must be skipped, given the newest age that its key has attempted.
+// Stale reports whether d must be skipped, because its key has already attempted a newer event.
 func Stale(d *webhook.Delivery, attempted Age) bool {
 	return d.Version != "" && attempted.Version != "" && AgeOf(d).Compare(attempted) < 0
 }
 
-// QuietAt returns when a debounced delivery is due, after an arrival at now for a key that has sent nothing since unsentSince.
-func QuietAt(debounce time.Duration, unsentSince, now time.Time) time.Time {
+// DebouncedUntil returns when a delivery that arrives now is due. Its key has been holding deliveries back since unsentSince.
+func DebouncedUntil(debounce time.Duration, unsentSince, now time.Time) time.Time {
 	return Earliest(now.Add(debounce), unsentSince.Add(debounceLimit*debounce)).Truncate(time.Microsecond)
 }

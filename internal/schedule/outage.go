@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// outageAfter is how many different deliveries in a row must go unanswered.
+	// outageAfter is how many different deliveries in a row must go unanswered before a destination is down.
 	outageAfter = 10
-	// leftoverDiscount is how many deliveries from before the last recovery count as one.
-	// They may be the very ones that made a healthy service look down.
+	// Deliveries from before the last recovery may be the very ones that made a healthy service
+	// look down. So it takes leftoverDiscount of these leftovers to count as one, and their retries do not count.
 	leftoverDiscount = 10
 )
 
@@ -37,7 +37,7 @@ func (s *State) Answered(limits Limits, now time.Time) Change {
 	return Recovered
 }
 
-// Unreachable notes an attempt that did not. d is the delivery as it was before the attempt.
+// Unreachable notes an attempt that did not reach the service. d is the delivery as it was before the attempt.
 func (s *State) Unreachable(limits Limits, d *webhook.Delivery, now time.Time) Change {
 	leftover := func(id webhook.ID) bool { return !id.Time().After(s.RecoveredAt) }
 	if !limits.Outage {
@@ -57,8 +57,10 @@ func (s *State) Unreachable(limits Limits, d *webhook.Delivery, now time.Time) C
 	s.Unanswered = binary.BigEndian.AppendUint64(slices.Clip(s.Unanswered), uint64(d.ID))
 	evidence := 0
 	for _, id := range append(run, d.ID) {
-		if evidence++; !leftover(id) {
-			evidence += leftoverDiscount - 1
+		if leftover(id) {
+			evidence++
+		} else {
+			evidence += leftoverDiscount
 		}
 	}
 	if evidence < outageAfter*leftoverDiscount {
@@ -70,7 +72,7 @@ func (s *State) Unreachable(limits Limits, d *webhook.Delivery, now time.Time) C
 
 // Probe picks the delivery that is likeliest to show a service to be up, or nil if none may go.
 //
-// That is the newest one never tried, since the tried ones may fail for what they hold. Next comes
+// That is the newest one never tried, since the others may fail because of their payloads. Next comes
 // the retry that is due first, even ahead of its time, so that a service is always probed.
 func Probe(waiting []*webhook.Delivery, now time.Time) *webhook.Delivery {
 	waiting = slices.DeleteFunc(slices.Clone(waiting), func(d *webhook.Delivery) bool { return d.Tries == 0 && d.DueAt.After(now) })

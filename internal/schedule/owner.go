@@ -14,8 +14,9 @@ type Fitness int64
 const (
 	// Unable is a node that is stopping, or lacks the destination in its rules.
 	Unable Fitness = iota
-	// Hampered is one that is [Slow].
-	Hampered
+	// SlowLink is a node whose link to the database is [Slow].
+	SlowLink
+	// Fit is any other node.
 	Fit
 )
 
@@ -26,7 +27,7 @@ type Owner struct {
 }
 
 // Displaces reports whether o should take a destination from a living owner.
-// Among equals a hash decides, which spreads destinations evenly and moves few when a node comes or goes.
+// Between equally fit nodes a hash decides, which spreads destinations evenly and moves few when a node comes or goes.
 func (o Owner) Displaces(current Owner, destination string) bool {
 	rank := func(node int64) uint64 {
 		return xxhash.Sum64(binary.BigEndian.AppendUint64([]byte(destination), uint64(node)))
@@ -34,5 +35,5 @@ func (o Owner) Displaces(current Owner, destination string) bool {
 	return o.Fitness > current.Fitness || o.Fitness == current.Fitness && o.Fitness != Unable && rank(o.Node) > rank(current.Node)
 }
 
-// Slow reports whether a node's round trip to the database is so much worse than the best of the others that it should leave its work to them.
+// Slow reports whether a node should leave its work to the others. own is its round trip to the database, and best the shortest of theirs.
 func Slow(own, best time.Duration) bool { return own > 30*time.Millisecond && own > 4*best }

@@ -1,11 +1,11 @@
 // Package schedule decides which deliveries may start: slots, rate, pause, outage and order.
-// It knows no database, and reads no clock.
+// It uses neither the database nor a clock: callers pass in the state and the time.
 package schedule
 
 import "time"
 
-// rateSlack is how late a start may be without delaying the next, so that
-// a high rate does not need a transaction for each.
+// rateSlack is how late a start may be without delaying the next one.
+// It lets one transaction make several starts under a high rate.
 const rateSlack = 10 * time.Millisecond
 
 // Limits say how a destination may be called. The zero value allows nothing.
@@ -13,7 +13,7 @@ type Limits struct {
 	Concurrency int
 	// Spacing is the least time between starts, or 0.
 	Spacing time.Duration
-	// Lease is set for a pull destination: how long a worker may take over an attempt.
+	// Lease is how long a worker has to answer an attempt. It is set only for a pull destination.
 	Lease time.Duration
 	// Outage says whether to probe the destination while it is down.
 	Outage bool
@@ -36,7 +36,7 @@ type State struct {
 	NextStart time.Time
 	// DownSince is set during an outage, and RecoveredAt is when the last one ended.
 	DownSince, RecoveredAt time.Time
-	// Unanswered packs the IDs of the deliveries in the current run of attempts without an answer.
+	// Unanswered holds the IDs, 8 bytes each, of the deliveries that have gone unanswered since the last answer.
 	Unanswered []byte
 }
 
@@ -65,7 +65,7 @@ func (s *State) Opens(limits Limits, now time.Time) time.Time {
 	if spacing == 0 {
 		return time.Time{}
 	}
-	// A time that was set under a slower rate holds no longer than today's allows.
+	// NextStart may have been set under a slower rate, so wait no longer than the current spacing.
 	return Earliest(Latest(s.NextStart, now.Add(-rateSlack)), now.Add(spacing))
 }
 
@@ -88,7 +88,7 @@ func (s *State) Pace(limits Limits, now time.Time) {
 	}
 }
 
-// Earliest takes the zero time for never.
+// Earliest returns the earlier of two times. The zero time counts as never.
 func Earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

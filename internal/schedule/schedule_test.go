@@ -113,7 +113,7 @@ func TestSuspectsRunAloneBeforeTheyAreSetAside(t *testing.T) {
 }
 
 func TestFitNodesShareTheDestinations(t *testing.T) {
-	a, b, unfit := Owner{1, Fit}, Owner{2, Fit}, Owner{3, Hampered}
+	a, b, unfit := Owner{1, Fit}, Owner{2, Fit}, Owner{3, SlowLink}
 	won := 0
 	for i := range 200 {
 		name := string(rune('a' + i))

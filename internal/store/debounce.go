@@ -47,7 +47,7 @@ func (tx *Tx) debounce(key *orderKey, line []*Delivery) {
 		case d.Event != newest.Event && key.seesPast(d):
 			tx.end(d, webhook.Skipped, webhook.CodeDebounced, "debounced: superseded by "+newest.Key())
 		case restart && d.Tries == 0:
-			d.DueAt = schedule.QuietAt(d.Debounce, key.unsentSince, tx.Now)
+			d.DueAt = schedule.DebouncedUntil(d.Debounce, key.unsentSince, tx.Now)
 		}
 	}
 }

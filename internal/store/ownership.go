@@ -48,7 +48,7 @@ func (c *committer) offer(name string) schedule.Owner {
 	if c.limits(name).Concurrency == 0 {
 		offer.Fitness = schedule.Unable
 	} else if c.store.node.slow.Load() {
-		offer.Fitness = schedule.Hampered
+		offer.Fitness = schedule.SlowLink
 	}
 	return offer
 }

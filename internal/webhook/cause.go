@@ -1,6 +1,7 @@
 package webhook
 
-// Cause is a reason without where a redirect led, which may differ for each event and hold a redacted value.
+// Cause returns the part of a reason that failures can be grouped by. That is all of it, except that
+// a redirect loses its target, which may differ for each event and may hold a redacted value.
 func (c Code) Cause(reason string) string {
 	if c.Status()/100 == 3 {
 		return c.Text()

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Code says why an attempt failed, or why a delivery ended without success. Code branches on it, never on a
-// reason's English. It holds nothing of a payload or an answer, so it may go where erasure cannot reach.
+// Code says why an attempt failed, or why a delivery ended without success. Logic must use it, never the text
+// of a reason. It holds nothing of a payload or an answer, so it is safe in alerts and River jobs, which are not erased.
 type Code string
 
 // The codes of failed attempts, beside those of [StatusCode].
@@ -35,7 +35,7 @@ const (
 	CodeOther        Code = "other"
 )
 
-// The codes of deliveries that ended without an attempt to blame.
+// The codes of deliveries that ended for a reason other than a failed attempt.
 const (
 	CodeRuleError Code = "rule_error"
 	CodeNoOutput  Code = "no_output"
@@ -45,9 +45,9 @@ const (
 	CodeDiscarded Code = "discarded"
 	CodeErased    Code = "erased"
 	CodeCancelled Code = "replay_cancelled"
-	// CodeReplaced marks a delivery that a later one stands for.
+	// CodeReplaced marks a delivery that a replay has replaced with a new one.
 	CodeReplaced Code = "replaced"
-	// CodeWithdrawn marks one that no person gave up, so that today's rules may revive it.
+	// CodeWithdrawn marks a delivery that a replay discarded, and no person. A later replay with the current rules may send it after all.
 	CodeWithdrawn Code = "withdrawn"
 )
 
@@ -83,10 +83,10 @@ var codeTexts = map[Code]string{
 	CodeBadRequest:   "not sent: the request cannot be made",
 	CodeDamaged:      "not sent: the stored payload is damaged",
 	CodeInternal:     "the relay had a fault of its own: see its log",
-	CodeCrashing:     "set aside: the relay died again and again while it was being sent",
+	CodeCrashing:     "set aside: the relay died again and again while working on it",
 }
 
-// Text puts c into English, for places that must not show the full reason.
+// Text describes c in words, for places that must not show the full reason.
 func (c Code) Text() string {
 	if status := c.Status(); status != 0 {
 		return strings.TrimSpace("answered " + strconv.Itoa(status) + " " + http.StatusText(status))

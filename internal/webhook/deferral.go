@@ -1,6 +1,6 @@
 package webhook
 
-// Deferral is what the deferred events of one request need, to be expanded into deliveries after it is stored.
+// Deferral is what is needed to make the deliveries of a request's deferred events, after the request is stored.
 type Deferral struct {
 	// Rules is the snapshot that [Event.Ruleset] names.
 	Rules []byte
@@ -10,26 +10,3 @@ type Deferral struct {
 
 // Position names one delivery of an event under one ruleset, before that delivery exists. Each field counts from 0.
 type Position struct{ Rule, Destination, Output int }
-
-// Size returns the bytes that p needs beside its request: those of its override and its reason.
-func (p *Planned) Size() int {
-	if p.Override == nil {
-		return len(p.Reason)
-	}
-	return len(p.Override.Body) + p.Override.HeadSize()
-}
-
-// HeadSize returns the bytes of the path, query and headers.
-func (s *Override) HeadSize() (bytes int) {
-	for _, segment := range s.Path {
-		bytes += len("/") + len(segment)
-	}
-	for _, fields := range []map[string][]string{s.Query, s.Header} {
-		for name, values := range fields {
-			for _, value := range values {
-				bytes += len(name) + len("=&") + len(value)
-			}
-		}
-	}
-	return bytes
-}

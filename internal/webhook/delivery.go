@@ -31,13 +31,14 @@ const (
 	Running
 	// Retrying waits for its River job.
 	Retrying
-	// Incoming was stored by another node than its destination's owner, which has yet to put it in line.
+	// Incoming was stored without the lock on its destination, usually by another node. The owner has yet to queue it.
 	Incoming
 )
 
 // Delivery is one event, through one rule, to one destination.
 type Delivery struct {
-	ID          ID
+	ID ID
+	// Nonce is the random part of its [Delivery.Key].
 	Nonce       int64
 	Event       ID
 	Rule        string
@@ -49,7 +50,7 @@ type Delivery struct {
 	Code   Code
 	// Overridden says that an [Override] is stored with the delivery.
 	Overridden bool
-	// Unevaluated says that its rule failed in jq or gave no output, so that there is nothing to send.
+	// Unevaluated says that there is nothing to send: its rule failed in jq or gave no output, or its event was set aside.
 	Unevaluated bool
 
 	Stage Stage
@@ -59,7 +60,7 @@ type Delivery struct {
 	Attempts, Tries int
 	// Replays counts how often it was sent again after it had ended.
 	Replays int
-	// Replaces is the key of the delivery that this one stands for, or "".
+	// Replaces is the key of the delivery that this one replaces, or "".
 	Replaces string
 	// Job is the River job that makes its next retry, and Node the one that makes its attempt. Either may be 0.
 	Job, Node int64
@@ -71,14 +72,14 @@ type Delivery struct {
 	Generation int64
 	// Bulk says that the delivery belongs to a bulk replay.
 	Bulk bool
-	// Hurried says that the end of an outage has brought it forward already.
+	// Hurried says that the end of an outage has made its retry due early, which happens only once.
 	Hurried bool
 
 	// OrderKey is a hash of the rule, the destination and [Order.Key], or "" without order.
 	OrderKey string
 	Version  string
 	Debounce time.Duration
-	// ClaimedUntil is when its event's dedupe claim expires. The key's version mark lasts at least as long.
+	// ClaimedUntil is when its event's dedupe claim expires. Its order key remembers the newest version at least that long.
 	ClaimedUntil time.Time
 }
 
@@ -96,7 +97,7 @@ type Message struct {
 	TraceParent, TraceState string
 }
 
-// Attempt is one HTTP call of a delivery, with its answer.
+// Attempt is one try at sending a delivery, with its answer.
 type Attempt struct {
 	Delivery  ID
 	Number    int

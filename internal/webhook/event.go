@@ -1,10 +1,6 @@
 package webhook
 
-import (
-	"cmp"
-	"net/http"
-	"time"
-)
+import "time"
 
 // Event is one thing that happened. A batched request holds several.
 type Event struct {
@@ -19,7 +15,7 @@ type Event struct {
 	Note string
 	// Item is the event's own JSON after a split, and nil when the event is the whole body.
 	Item []byte
-	// Ruleset names the rules that the event met on arrival.
+	// Ruleset names the rules that were in force when the event arrived.
 	Ruleset int64
 }
 
@@ -53,27 +49,12 @@ type Planned struct {
 	Order *Order
 }
 
-// Override is what a rule changes about the request that a delivery sends.
-type Override struct {
-	// Replaced says that Body stands in for the provider's bytes, after a
-	// transform or a split. Such a body travels without the provider's headers.
-	Replaced    bool   `json:"replaced,omitempty"`
-	Body        []byte `json:"-"`
-	ContentType string `json:"content_type,omitempty"`
-
-	Method string `json:"method,omitempty"`
-	// Path has unescaped segments to add to the destination's URL.
-	Path   []string            `json:"path,omitempty"`
-	Query  map[string][]string `json:"query,omitempty"`
-	Header map[string][]string `json:"headers,omitempty"`
-}
-
-// MethodOr returns the method of a delivery whose request arrived with the given one.
-func (s *Override) MethodOr(arrived string) string {
-	if s.Replaced {
-		arrived = http.MethodPost
+// Size returns the bytes that p adds to its request: those of its override and its reason.
+func (p *Planned) Size() int {
+	if p.Override == nil {
+		return len(p.Reason)
 	}
-	return cmp.Or(s.Method, arrived)
+	return len(p.Override.Body) + p.Override.HeadSize()
 }
 
 // Order places a delivery among those of its rule and destination.

@@ -22,14 +22,15 @@ func WithRemoved(header http.Header) http.Header {
 var (
 	// framingHeaders describe one connection or one message on it.
 	framingHeaders = []string{"Connection", "Content-Length", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
-	hopHeaders     = []string{"Expect", "Host", "Proxy-Authorization"}
+	// destinationHeaders steer how a request reaches its server.
+	destinationHeaders = []string{"Expect", "Host", "Proxy-Authorization"}
 )
 
 // IsFramingHeader reports whether a canonical name is one that only net/http may set.
 func IsFramingHeader(name string) bool { return slices.Contains(framingHeaders, name) }
 
-// IsHopHeader reports whether a canonical name is one that only a destination may set.
-func IsHopHeader(name string) bool { return slices.Contains(hopHeaders, name) }
+// IsDestinationHeader reports whether a canonical name is one that only a destination's settings may set.
+func IsDestinationHeader(name string) bool { return slices.Contains(destinationHeaders, name) }
 
-// IsConnectionHeader reports whether it is either, and so may come from neither a sender nor a payload.
-func IsConnectionHeader(name string) bool { return IsFramingHeader(name) || IsHopHeader(name) }
+// IsConnectionHeader reports whether a canonical name is of either kind. Neither a sender nor a payload may set such a header.
+func IsConnectionHeader(name string) bool { return IsFramingHeader(name) || IsDestinationHeader(name) }

@@ -1,4 +1,4 @@
-// Package webhook holds the words of the relay as types: request, event,
+// Package webhook holds the relay's basic types: request, event,
 // delivery and attempt. It imports no other package of the relay.
 package webhook
 
@@ -12,8 +12,8 @@ import (
 	"github.com/google/uuid"
 )
 
-// ID names a stored request, event or delivery. It is close to the time of its making in Unix microseconds, so a time
-// range is a range of IDs. A request that was sent after another was answered has the higher ID, where their order matters.
+// ID names a stored request, event or delivery. It is close to the time when it was made, in Unix microseconds, so a time
+// range is a range of IDs. Among requests with ordered deliveries, one that was sent after another was answered has the higher ID.
 type ID int64
 
 // IDAt returns the smallest ID that a commit at t can have.

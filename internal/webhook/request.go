@@ -18,7 +18,7 @@ const (
 	Captured  RequestStatus = "captured"
 )
 
-// Request is one HTTP hit on a source or a catch URL.
+// Request is one HTTP call to a source or a catch URL.
 type Request struct {
 	ID         ID
 	Source     string
@@ -43,7 +43,7 @@ type Request struct {
 	Size int64
 
 	// Proof is set only on a capture, and on a request that was rejected for its signature or
-	// token, which can so be verified later. It holds a salted hash of each
+	// token, so that it can be verified later. It holds a salted hash of each
 	// credential that was removed, in a form that only package provider reads.
 	Proof []byte
 	// Erased says that the query, headers and body were removed for good.
@@ -55,5 +55,6 @@ type Request struct {
 	RemovedQuery []byte
 }
 
-// Nonce is a signed value that may come with one body only, on any source. Both fields are hashes.
+// Nonce ties a signature that does not cover the body to the first body that it came with, on any source.
+// The same signature with another body is rejected. Both fields are hashes.
 type Nonce struct{ Value, Body [sha256.Size]byte }
