@@ -45,5 +45,5 @@ func runDemo(command *cobra.Command, _ []string) (err error) {
 	if _, err = fmt.Fprint(command.OutOrStdout(), outlineStory(story)); err != nil || !stay {
 		return err
 	}
-	return running.Stay(command.Context(), command.OutOrStdout())
+	return running.SendTraffic(command.Context(), command.OutOrStdout())
 }

@@ -22,7 +22,7 @@ import (
 //go:embed rules.yaml
 var rulesFile string
 
-// Demo is a running relay and the world around it.
+// Demo is a running relay, with simulated providers and services.
 type Demo struct {
 	Server *server.Server
 	// Dir holds the rules and the database until Close.
@@ -76,9 +76,10 @@ func (d *Demo) start(ctx context.Context, version string) (err error) {
 func (d *Demo) Close() error {
 	var err error
 	if d.Server != nil {
-		now, stop := context.WithCancel(context.Background())
-		stop()
-		err = d.Server.Wait(now)
+		// With a context that has ended, Wait stops the server at once.
+		ended, cancel := context.WithCancel(context.Background())
+		cancel()
+		err = d.Server.Wait(ended)
 	}
 	if d.services != nil {
 		err = errors.Join(err, d.services.server.Close())

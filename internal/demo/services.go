@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// services play the team's own, behind the relay.
+// services simulates the team's services behind the relay.
 type services struct {
 	url    string
 	server *http.Server
-	// calls has those that billing got, for as long as the tour reads them.
+	// calls passes billing's requests to the tour. When nobody reads it, further ones are dropped.
 	calls chan call
 }
 
@@ -33,13 +33,13 @@ func startServices() (*services, error) {
 		calls:  make(chan call, 8),
 	}
 	mux.HandleFunc("/billing", s.billing)
-	mux.Handle("/deploys", answering(40*time.Millisecond))
-	mux.Handle("/chat", answering(10*time.Millisecond))
-	mux.Handle("/crm", answering(120*time.Millisecond,
-		mishap{0.05, http.StatusUnprocessableEntity, `{"error":"unknown_plan","message":"no plan is called team-2019"}`},
-		mishap{0.02, http.StatusGone, `{"error":"contact_deleted"}`},
-		mishap{0.30, http.StatusInternalServerError, `{"error":"deadlock detected"}`}))
-	mux.Handle("/warehouse", answering(0, mishap{1, http.StatusServiceUnavailable, "<h1>503 Service Unavailable</h1>"}))
+	mux.Handle("/deploys", flakyService(40*time.Millisecond))
+	mux.Handle("/chat", flakyService(10*time.Millisecond))
+	mux.Handle("/crm", flakyService(120*time.Millisecond,
+		failure{0.05, http.StatusUnprocessableEntity, `{"error":"unknown_plan","message":"no plan is called team-2019"}`},
+		failure{0.02, http.StatusGone, `{"error":"contact_deleted"}`},
+		failure{0.30, http.StatusInternalServerError, `{"error":"deadlock detected"}`}))
+	mux.Handle("/warehouse", flakyService(0, failure{1, http.StatusServiceUnavailable, "<h1>503 Service Unavailable</h1>"}))
 	go s.server.Serve(listener) //nolint:errcheck // it ends when the demo closes it
 	return s, nil
 }
@@ -60,21 +60,21 @@ func (s *services) billing(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// A mishap is an answer that a service gives to a share of its calls.
-type mishap struct {
+// A failure is an error answer that a service gives to a share of its calls.
+type failure struct {
 	share  float64
 	status int
 	body   string
 }
 
-// answering plays a service that takes about delay, and succeeds but for its mishaps.
-func answering(delay time.Duration, mishaps ...mishap) http.HandlerFunc {
+// flakyService simulates a service that takes about delay to answer, and succeeds unless it draws one of the failures.
+func flakyService(delay time.Duration, failures ...failure) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		time.Sleep(time.Duration(rand.ExpFloat64() * float64(delay)))
-		luck := rand.Float64()
-		for _, m := range mishaps {
-			if luck -= m.share; luck < 0 {
-				http.Error(w, m.body, m.status)
+		draw := rand.Float64()
+		for _, f := range failures {
+			if draw -= f.share; draw < 0 {
+				http.Error(w, f.body, f.status)
 				return
 			}
 		}

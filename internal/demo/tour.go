@@ -19,8 +19,8 @@ const (
 	tourTimeout = time.Minute
 )
 
-// Tour sends one webhook through the relay, then a repeat and a forgery, and
-// tells out what happens. It returns the event's story as the relay recorded it.
+// Tour sends one webhook through the relay, then a repeat and a forgery, and writes what happens to out. It returns the
+// event's story as the relay recorded it.
 func (d *Demo) Tour(ctx context.Context, out io.Writer) (history.Story, error) {
 	ctx, cancel := context.WithTimeout(ctx, tourTimeout)
 	defer cancel()

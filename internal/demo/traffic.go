@@ -38,20 +38,20 @@ var samples = []sample{
 }
 
 const (
-	// burst is how many webhooks are sent at once, so that the first page is not bare.
+	// burst is how many webhooks are sent without a pause at the start, so that the dashboard is not empty.
 	burst                         = 250
 	duplicateShare, rejectedShare = 0.07, 0.02
 )
 
-// Stay prints a link to the dashboard, and sends traffic until ctx ends.
-func (d *Demo) Stay(ctx context.Context, out io.Writer) error {
-	if err := d.stay(ctx, out); ctx.Err() == nil {
+// SendTraffic prints a link to the dashboard, and sends sample webhooks until ctx ends.
+func (d *Demo) SendTraffic(ctx context.Context, out io.Writer) error {
+	if err := d.sendTraffic(ctx, out); ctx.Err() == nil {
 		return err
 	}
 	return nil
 }
 
-func (d *Demo) stay(ctx context.Context, out io.Writer) error {
+func (d *Demo) sendTraffic(ctx context.Context, out io.Writer) error {
 	if err := d.catchSamples(ctx); err != nil {
 		return err
 	}
@@ -83,11 +83,12 @@ func (d *Demo) sendSample(ctx context.Context, s sample) error {
 	if err != nil {
 		return err
 	}
-	luck := rand.Float64()
-	if luck < rejectedShare*float64(len(samples)) && s.source == "shopify" {
+	draw := rand.Float64()
+	// All rejections go to the one Shopify sample, so its chance is scaled by the number of samples.
+	if draw < rejectedShare*float64(len(samples)) && s.source == "shopify" {
 		req.Body = append(req.Body, '\n')
 	}
-	if _, err = d.post(ctx, req); err == nil && luck > 1-duplicateShare {
+	if _, err = d.post(ctx, req); err == nil && draw > 1-duplicateShare {
 		_, err = d.post(ctx, req)
 	}
 	return err
@@ -111,17 +112,17 @@ func (d *Demo) catchSamples(ctx context.Context) error {
 	return nil
 }
 
-var blank = regexp.MustCompile(`<[^>]+>`)
+var placeholder = regexp.MustCompile(`<[^>]+>`)
 
 func fill(body string) string {
-	return blank.ReplaceAllStringFunc(body, func(blank string) string {
-		switch blank {
+	return placeholder.ReplaceAllStringFunc(body, func(placeholder string) string {
+		switch placeholder {
 		case "<n>":
 			return fmt.Sprint(10000 + rand.IntN(90000))
 		case "<id>":
 			return fmt.Sprintf("%016x", rand.Uint64())
 		}
-		choices := strings.Split(strings.Trim(blank, "<>"), "|")
+		choices := strings.Split(strings.Trim(placeholder, "<>"), "|")
 		return choices[rand.IntN(len(choices))]
 	})
 }

@@ -111,7 +111,7 @@ func (c *call) curl() string {
 		command.Add("--data-binary", "@"+bodyFile)
 	case len(c.body) > 0:
 		command.Add("--data-binary", "@-")
-		return command.Fed(c.body)
+		return command.WithInput(c.body)
 	}
 	return command.String()
 }
@@ -132,5 +132,5 @@ func (c *call) relaySend(source *rules.Source, head *webhook.Request) string {
 		return command.String()
 	}
 	command.Add("-", "")
-	return command.Fed(c.body)
+	return command.WithInput(c.body)
 }

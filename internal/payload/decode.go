@@ -6,9 +6,11 @@ import (
 	"strings"
 )
 
-// decode returns the jq value of valid JSON. It works on a copy of just that part, so that keeping an ID does not keep the body.
+// decode returns the jq value of valid JSON. It copies text first, so that a decoded string such as an ID does not keep the
+// whole body in memory.
 func decode(text string) (any, error) {
-	// A document's depth is known to be within the limit, and a shorter text cannot have too many values.
+	// The depth was checked for the whole document, so only the number of values is in question. Short text and strings cannot
+	// have too many.
 	if len(text) > MaxValues && text[0] != '"' {
 		if err := CheckLimits(text); err != nil {
 			return nil, err
@@ -25,7 +27,7 @@ func decode(text string) (any, error) {
 // checking and copying in which encoding/json spends most of its time.
 type valueReader struct {
 	rest string
-	// fields are those of the open objects, which wait here so that each map is made at its full size.
+	// fields is a stack of the fields of unfinished objects, so that each map can be allocated at its final size.
 	fields []decodedField
 	err    error
 }

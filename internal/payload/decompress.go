@@ -19,7 +19,7 @@ import (
 // maxCodings bounds the work of a body that is compressed again and again.
 const maxCodings = 2
 
-// ErrTooLarge says that a body passes the limit once decompressed.
+// ErrTooLarge says that a body exceeds the limit once it is decompressed.
 var ErrTooLarge = errors.New("the body is too large")
 
 // decompress undoes the codings of a Content-Encoding header, last first. It
@@ -55,33 +55,33 @@ func decompress(header []string, body []byte, maxBytes int64) ([]byte, error) {
 // maxZstdWindow is four times what HTTP allows a sender, since zstd's highest levels ask for more.
 const maxZstdWindow = 32 << 20
 
-// wideReaders bounds the memory of the decoders whose window takes megabytes, however short the body.
-var wideReaders = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
+// largeWindowSlots limits how many decoders run at once whose window takes megabytes, however short the body is.
+var largeWindowSlots = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
 
 type decompressor struct {
-	open func(body []byte) (io.ReadCloser, error)
-	wide bool
+	open        func(body []byte) (io.ReadCloser, error)
+	largeWindow bool
 }
 
 var decompressors = map[string]decompressor{
 	"gzip":    {open: openGzip},
 	"x-gzip":  {open: openGzip},
 	"deflate": {open: openDeflate},
-	"zstd":    {open: openZstd, wide: true},
-	"br":      {open: openBrotli, wide: true},
+	"zstd":    {open: openZstd, largeWindow: true},
+	"br":      {open: openBrotli, largeWindow: true},
 }
 
-func (d decompressor) readAll(body []byte, most int64) ([]byte, error) {
-	if d.wide {
-		wideReaders <- struct{}{}
-		defer func() { <-wideReaders }()
+func (d decompressor) readAll(body []byte, limit int64) ([]byte, error) {
+	if d.largeWindow {
+		largeWindowSlots <- struct{}{}
+		defer func() { <-largeWindowSlots }()
 	}
 	reader, err := d.open(body)
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	return io.ReadAll(io.LimitReader(reader, most))
+	return io.ReadAll(io.LimitReader(reader, limit))
 }
 
 func openGzip(body []byte) (io.ReadCloser, error) { return gzip.NewReader(bytes.NewReader(body)) }

@@ -11,9 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Selection names the parts of a value that a reader needs. Of an object, it
-// keeps the listed fields. Any other value is kept whole, so that an error
-// about its type reads the same. A nil Selection needs nothing at all.
+// Selection names the parts of a value that a reader needs. An object is reduced to the listed fields. Any other value is
+// kept whole, so that jq's error about its type stays the same. A nil Selection needs nothing at all.
 type Selection struct {
 	// Whole asks for all of the value, whatever Fields says.
 	Whole  bool
@@ -31,16 +30,16 @@ var Everything = &Selection{Whole: true}
 // Document is a jq value that is decoded in parts, as they are asked for, and
 // each part once. One goroutine uses it at a time.
 type Document struct {
-	// unread is the payload that the document stands for, until a part is needed.
+	// unread is the payload to parse when a part is first needed. It is nil after that.
 	unread *Payload
-	// json is valid, and "" if the value is not JSON.
+	// json is valid JSON text, or "" if the value is not JSON.
 	json string
 	// members is nil until a part of an object is asked for.
 	members []member
 	value   any
 	decoded bool
 	err     error
-	// meantAsJSON says that the value is the text of a body that is labelled as JSON, or starts like it.
+	// meantAsJSON says that the body is labelled as JSON or starts like it, but is invalid and so was read as a string.
 	meantAsJSON bool
 }
 
@@ -63,7 +62,7 @@ func FromJSON(text []byte) *Document {
 // parseJSON returns nil if text is not JSON.
 func parseJSON(text []byte) *Document {
 	text = bytes.Trim(text, " \t\r\n")
-	// The check for validity recurses, so the depth comes first.
+	// Validating is recursive, so the depth is checked first. Counting brackets is a cheap way to skip that for most bodies.
 	opens := len(text) > MaxDepth && (text[0] == '{' || text[0] == '[')
 	if opens && bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > MaxDepth && measure(view(text)).depth > MaxDepth {
 		return &Document{err: ErrTooDeep}
@@ -146,6 +145,7 @@ func (d *Document) load() {
 	}
 }
 
+// index finds the members of a JSON object without decoding their values.
 func (d *Document) index() error {
 	members := make([]member, 0, 128) // On the stack, so that most objects cost one allocation.
 	for name, value := range gjson.Parse(d.json).ForEach {
@@ -178,5 +178,5 @@ func unquote(quoted gjson.Result) string {
 	return readEscaped(quoted.Raw)
 }
 
-// view reads text without a copy. Nothing writes to a body once it has arrived.
+// view returns text as a string without copying it. That is safe because nothing writes to a body once it has arrived.
 func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }

@@ -69,8 +69,8 @@ func unescape(escaped, charset string) string {
 	return string(toUTF8([]byte(text), charset))
 }
 
-// decodeAsDeclared follows a form that names its charset in a field: "charset" as PayPal
-// has it, "_charset_" as HTML does, or "charsets" with one for each field, as SendGrid does.
+// decodeAsDeclared converts a form to UTF-8 if it names its charset in a field. PayPal uses "charset" and HTML "_charset_".
+// SendGrid uses "charsets", a JSON object with a charset for each field. Files keep their bytes.
 func decodeAsDeclared(fields url.Values, files map[string]bool) {
 	ofForm, declared := cmp.Or(fields.Get("_charset_"), fields.Get("charset")), fields.Get("charsets")
 	if ofForm == "" && declared == "" {

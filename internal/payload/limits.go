@@ -12,7 +12,7 @@ const (
 	MaxDigits = 1000
 )
 
-// ErrTooDeep says that a value passes [MaxDepth].
+// ErrTooDeep says that a value exceeds [MaxDepth].
 var ErrTooDeep = fmt.Errorf("the JSON nests more than %d levels deep", MaxDepth)
 
 var (
@@ -20,7 +20,7 @@ var (
 	errTooManyDigits = fmt.Errorf("a number has more than %d digits", MaxDigits)
 )
 
-// CheckLimits returns the limit, if any, that decoding JSON text would pass.
+// CheckLimits returns an error if JSON text exceeds [MaxDepth], [MaxValues] or [MaxDigits].
 func CheckLimits(text string) error {
 	if len(text) <= MaxDepth {
 		return nil
@@ -38,6 +38,8 @@ func CheckLimits(text string) error {
 
 type size struct{ depth, values, digits int }
 
+// measure returns the greatest depth, about how many values, and the longest run of digits in JSON text, which need not be
+// valid.
 func measure(text string) (most size) {
 	depth, digits := 0, 0
 	for i := 0; i < len(text); i++ {

@@ -12,19 +12,19 @@ import (
 	"relay/internal/webhook"
 )
 
-// Payload is a body, read no further than its users ask. One goroutine uses it at a time.
+// Payload is a body that is parsed only as far as it is used. One goroutine uses it at a time.
 type Payload struct {
 	body        []byte
 	contentType string
 	wrapper     string
 
-	// load is nil once body is there.
+	// load supplies a deferred body, and is nil once it has.
 	load     func() []byte
 	document *Document
 }
 
 // New decompresses body as header says. It returns [ErrTooLarge] if the result
-// passes maxBytes; any other error means that the body is broken.
+// exceeds maxBytes; any other error means that the body is broken.
 func New(header http.Header, body []byte, maxBytes int64) (*Payload, error) {
 	body, err := decompress(header.Values("Content-Encoding"), body, maxBytes)
 	if err != nil {
@@ -40,20 +40,21 @@ func Deferred(header http.Header, load func() []byte) *Payload {
 }
 
 const (
-	// maxRejected bounds a rejected body, which is stored without being decompressed.
+	// maxRejected limits the decompressed size of a rejected body, which was stored without that check.
 	maxRejected = 64 << 20
 	// maxAccepted is the largest --max-body.
 	maxAccepted = 512 << 20
 )
 
-// Of is [New] for a stored request. Unless it was rejected, it has passed the limit already.
+// Of is [New] for a stored request. It takes no limit, since --max-body was applied on arrival.
 func Of(req *webhook.Request) (*Payload, error) {
 	if req.Status == webhook.Rejected {
 		return New(req.Header, req.Body, max(maxRejected, int64(len(req.Body))))
 	}
 	p, err := New(req.Header, req.Body, maxAccepted)
 	if err != nil && req.ID != 0 && (req.Status == webhook.Accepted || req.Status == webhook.Duplicate) {
-		// Format 1 holds zstd and brotli bodies that were taken unread. One that does not decompress stays as it came.
+		// Databases of format 1 hold zstd and brotli bodies that were accepted without being decompressed. A broken one is used as
+		// it is.
 		return &Payload{body: req.Body, contentType: req.Header.Get("Content-Type")}, nil
 	}
 	return p, err
@@ -67,8 +68,8 @@ func (p *Payload) Bytes() []byte {
 	return p.body
 }
 
-// Unwrap makes the JSON in the given field stand for the payload, if the body
-// is a form with such a field. With "" the form stands for itself.
+// Unwrap makes the JSON in the given field the payload, if the body is a form with such a field. With "" the payload is the
+// form itself.
 func (p *Payload) Unwrap(field string) {
 	if field != p.wrapper {
 		p.wrapper, p.document = field, nil
@@ -78,7 +79,7 @@ func (p *Payload) Unwrap(field string) {
 // Value returns the whole payload: JSON under any content type, with numbers
 // as json.Number; else the fields of a form or multipart body, a string each
 // or an array when repeated; else the text. Callers must not change it.
-// The error says which limit the body passes.
+// The error says which limit the body exceeds.
 func (p *Payload) Value() (any, error) { return p.Document().Select(Everything) }
 
 // JSON returns the payload as valid JSON in UTF-8, and nil if it is not JSON.
@@ -141,9 +142,9 @@ func (p *Payload) Form() (url.Values, error) {
 	return nil, nil
 }
 
-func startsWithAny(text []byte, signs string) bool {
+func startsWithAny(text []byte, chars string) bool {
 	start := bytes.TrimLeft(text, "\ufeff \t\r\n")
-	return len(start) > 0 && bytes.ContainsAny(start[:1], signs)
+	return len(start) > 0 && bytes.ContainsAny(start[:1], chars)
 }
 
 type mediaType struct{ name, charset, boundary string }

@@ -14,7 +14,8 @@ var (
 	xmlEncoding = regexp.MustCompile(`^<\?xml[^>]{0,100}\sencoding\s*=\s*["']([\w.:-]{1,40})`)
 )
 
-// maxCharsetBytes is more than any charset's name has. A form may give megabytes, which would be looked up for each field.
+// maxCharsetBytes is longer than any charset's name. Without it, a form could declare a name of megabytes, to be looked up
+// for each field.
 const maxCharsetBytes = 64
 
 // toUTF8 decodes text by its byte order mark, else by charset, else by its XML
@@ -28,8 +29,8 @@ func toUTF8(text []byte, charset string) []byte {
 	case bytes.HasPrefix(text, []byte("\xfe\xff")):
 		text, charset = text[2:], "utf-16be"
 	case utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 && bytes.IndexByte(text, '\x1b') < 0:
-		// Many senders label UTF-8 as Latin-1. Of other encodings, only
-		// UTF-16 and ISO 2022 pass for it, and NUL and ESC give those away.
+		// Valid UTF-8 is used as it is, since many senders mislabel it as Latin-1. Only UTF-16 and ISO 2022 can be mistaken for it,
+		// and those hold NUL or ESC bytes.
 		return text
 	case charset == "":
 		if declared := xmlEncoding.FindSubmatch(text); declared != nil {

@@ -55,7 +55,7 @@ func FromXML(text string) (any, error) {
 	}
 }
 
-// element is one that is still open.
+// element is an XML element whose end tag has not been read yet.
 type element struct {
 	fields map[string]any
 	text   []byte
@@ -95,7 +95,7 @@ func (e *element) value() any {
 	return e.fields
 }
 
-// asDocument makes the check that the decoder leaves out.
+// asDocument checks that there is exactly one root element, which encoding/xml does not.
 func (e *element) asDocument() (any, error) {
 	if document, ok := e.value().(map[string]any); ok && len(document) == 1 {
 		for _, root := range document {

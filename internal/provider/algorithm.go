@@ -11,25 +11,23 @@ import (
 	_ "crypto/sha1" // for crypto.SHA1
 	_ "crypto/sha256"
 	_ "crypto/sha512"
-	"encoding/base64"
-	"encoding/hex"
 	"hash"
 	"math/big"
 	"strings"
 )
 
-// Algorithm names how a [Signature] is made: the name of a hash alone for an HMAC, or after
-// "hash-", "ecdsa-", "rsa-" or "rsa-pss-"; or "ed25519".
+// Algorithm names how a [Signature] is made. A hash's name alone, such as "sha256", means an HMAC. It may also follow
+// "hash-", "ecdsa-", "rsa-" or "rsa-pss-". "ed25519" names no hash.
 type Algorithm string
 
-// Some of the algorithms.
+// The algorithms that Go code refers to. Presets name the others.
 const (
 	SHA256  Algorithm = "sha256"
 	SHA512  Algorithm = "sha512"
 	Ed25519 Algorithm = "ed25519"
 )
 
-// family is an algorithm less its hash.
+// family is an algorithm without its hash.
 type family string
 
 const (
@@ -74,11 +72,11 @@ func (a Algorithm) title() string {
 	return strings.ToUpper(string(a))
 }
 
-// public reports whether the relay holds only a public key, and so cannot sign.
-func (a algorithm) public() bool { return a.family != familyHMAC && a.family != familyHash }
+// asymmetric reports whether the algorithm uses a key pair. The relay has only the public key, and so cannot sign.
+func (a algorithm) asymmetric() bool { return a.family != familyHMAC && a.family != familyHash }
 
-// takes reports whether a public key is of the algorithm's kind.
-func (a algorithm) takes(public crypto.PublicKey) bool {
+// acceptsKey reports whether a public key is of the algorithm's kind.
+func (a algorithm) acceptsKey(public crypto.PublicKey) bool {
 	switch public.(type) {
 	case ed25519.PublicKey:
 		return a.family == familyEd25519
@@ -90,7 +88,7 @@ func (a algorithm) takes(public crypto.PublicKey) bool {
 	return false
 }
 
-// sum returns what a signature is of: the HMAC or the hash of the pieces, or for Ed25519 all of them.
+// sum returns the HMAC or the hash of the pieces. Ed25519 hashes by itself, so for it the pieces are only joined.
 func (a algorithm) sum(k key, pieces ...[]byte) []byte {
 	var h hash.Hash
 	switch a.family {
@@ -107,13 +105,13 @@ func (a algorithm) sum(k key, pieces ...[]byte) []byte {
 	return h.Sum(nil)
 }
 
-// holds reports whether signature is one of sum under k.
-func (a algorithm) holds(k key, sum, signature []byte) bool {
+// verifies reports whether signature is valid for sum and k.
+func (a algorithm) verifies(k key, sum, signature []byte) bool {
 	switch public := k.public.(type) {
 	case ed25519.PublicKey:
 		return ed25519.Verify(public, sum, signature)
 	case *ecdsa.PublicKey:
-		// Senders write the two numbers in ASN.1, or side by side.
+		// Senders write r and s in ASN.1, or concatenate them.
 		if half := (public.Params().BitSize + 7) / 8; len(signature) == 2*half &&
 			ecdsa.Verify(public, sum, new(big.Int).SetBytes(signature[:half]), new(big.Int).SetBytes(signature[half:])) {
 			return true
@@ -125,11 +123,11 @@ func (a algorithm) holds(k key, sum, signature []byte) bool {
 		}
 		return rsa.VerifyPKCS1v15(public, a.hash, sum, signature) == nil
 	}
-	return !a.public() && hmac.Equal(signature, sum)
+	return !a.asymmetric() && hmac.Equal(signature, sum)
 }
 
-// signPrivately makes a signature as the holder of the private key does.
-func (a algorithm) signPrivately(private crypto.Signer, sum []byte) ([]byte, error) {
+// signWithPrivateKey signs sum with an asymmetric algorithm.
+func (a algorithm) signWithPrivateKey(private crypto.Signer, sum []byte) ([]byte, error) {
 	if a.family == familyPSS {
 		return private.Sign(rand.Reader, sum, &rsa.PSSOptions{Hash: a.hash, SaltLength: rsa.PSSSaltLengthEqualsHash})
 	}
@@ -137,44 +135,3 @@ func (a algorithm) signPrivately(private crypto.Signer, sum []byte) ([]byte, err
 }
 
 var hmacSHA256 = algorithm{familyHMAC, crypto.SHA256}
-
-// Encoding names how bytes are written as text.
-type Encoding string
-
-// The encodings. Hex is read in either case, and both kinds of base64 in either alphabet, padded or not.
-const (
-	Hex       Encoding = "hex"
-	Base64    Encoding = "base64"
-	Base64URL Encoding = "base64url"
-)
-
-func (e Encoding) encode(data []byte) string {
-	switch e {
-	case Base64:
-		return base64.StdEncoding.EncodeToString(data)
-	case Base64URL:
-		return base64.RawURLEncoding.EncodeToString(data)
-	}
-	return hex.EncodeToString(data)
-}
-
-func (e Encoding) decode(text string) ([]byte, error) {
-	if e != Base64 && e != Base64URL {
-		return hex.DecodeString(text)
-	}
-	alphabet := base64.RawStdEncoding
-	if strings.ContainsAny(text, "-_") {
-		alphabet = base64.RawURLEncoding
-	}
-	return alphabet.DecodeString(strings.TrimRight(text, "="))
-}
-
-// spells reports whether text is sum, in hex or in base64.
-func spells(text string, sum []byte) bool {
-	for _, encoding := range []Encoding{Hex, Base64} {
-		if decoded, err := encoding.decode(text); err == nil && bytes.Equal(decoded, sum) {
-			return true
-		}
-	}
-	return false
-}

@@ -15,7 +15,7 @@ import (
 // Certificate says where a request names the certificate of its signature, and which hosts may serve one.
 type Certificate struct {
 	URL Place
-	// Hosts match exactly, with any port. In one, {region} stands for the region of each of [Preset.Topics].
+	// Hosts must match exactly, including any port. {region} in a host stands for the region of each of [Preset.Topics].
 	Hosts []string
 }
 
@@ -32,7 +32,7 @@ func (c Certificate) prepare(p *Provider) (*certificates, error) {
 	}
 	prepared := &certificates{url: c.URL, cache: newKeyCache()}
 	for _, host := range c.Hosts {
-		if host = strings.ToLower(p.fill(host)); strings.ContainsAny(host, "*/@") {
+		if host = strings.ToLower(p.expandParams(host)); strings.ContainsAny(host, "*/@") {
 			return nil, fmt.Errorf("%.100q is no host: list each by its whole name, since a pattern may take in a stranger's", host)
 		}
 		if !strings.Contains(host, "{region}") {
@@ -48,7 +48,7 @@ func (c Certificate) prepare(p *Provider) (*certificates, error) {
 	return prepared, prepared.url.prepare()
 }
 
-// allowed returns an address from a request, if the relay may call it.
+// allowed parses an address from a request, and fails unless it is on one of the hosts.
 func (c *certificates) allowed(address string) (*url.URL, error) {
 	parsed, err := parseHTTPS(address)
 	if err == nil && !slices.Contains(c.hosts, strings.ToLower(parsed.Host)) {
@@ -57,15 +57,15 @@ func (c *certificates) allowed(address string) (*url.URL, error) {
 	return parsed, err
 }
 
-// key returns the key of the certificate that m names.
-func (c *certificates) key(m *message, a algorithm) (key, error) {
-	name := c.url.read(m)
+// key returns the key of the certificate that r names.
+func (c *certificates) key(r *request, a algorithm) (key, error) {
+	name := c.url.read(r)
 	if name == "" {
 		return key{}, fmt.Errorf("missing %s", c.url)
 	}
 	address, err := c.allowed(name)
 	if err == nil && strings.ContainsAny(name, "?#") {
-		// With a query, a provider's API could be made to repeat a stranger's certificate.
+		// With a query, an attacker could make the provider's API echo a certificate of their own.
 		err = errors.New("has a query")
 	}
 	if err != nil {
@@ -75,21 +75,22 @@ func (c *certificates) key(m *message, a algorithm) (key, error) {
 	switch {
 	case err != nil:
 		return key{}, err
-	case !a.takes(keys[0].public):
+	case !a.acceptsKey(keys[0].public):
 		return key{}, errors.New("wrong certificate: its key is not of the signature's kind")
-	case !keys[0].validAt(m.req.ReceivedAt):
+	case !keys[0].validAt(r.req.ReceivedAt):
 		return key{}, errors.New("wrong certificate: it has expired, or is not valid yet")
 	}
 	return key{public: keys[0].public}, nil
 }
 
-// fetchCertificate trusts the first certificate at address, since HTTPS has proved the host.
+// fetchCertificate returns the key of the first certificate at address. It checks no chain, since HTTPS has authenticated
+// the host.
 func fetchCertificate(address *url.URL) ([]fetchedKey, error) {
 	body, err := fetch(address, "")
 	if err != nil {
 		return nil, err
 	}
-	// PEM's reader passes over leading text, and would find a certificate that some page merely quotes.
+	// pem.Decode skips leading text, so without the prefix it would accept a page that only quotes a certificate.
 	if block, _ := pem.Decode(body); block != nil && bytes.HasPrefix(bytes.TrimSpace(body), []byte("-----BEGIN CERTIFICATE-----")) {
 		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
 			return []fetchedKey{{public: certificate.PublicKey, notBefore: certificate.NotBefore, notAfter: certificate.NotAfter}}, nil

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// A sender that waits to be asked for its password comes back with it at once. One that
-// has been asked this often, for this long, with no password in between, has none.
+// Some senders give their password only after a 401, and then do so at once. After more than maxUnanswered requests in a row
+// without one, over at least answerTime, the sender is taken to have no password.
 const (
 	maxUnanswered = 5
 	answerTime    = 10 * time.Second
@@ -28,14 +28,14 @@ func (c *challenges) answered() {
 	}
 }
 
-// Challenge takes an error of [Provider.Admit]. It returns the WWW-Authenticate of the
-// refusal, or "", and whether the request is only the first half of basic authentication.
-func (p *Provider) Challenge(unproven error, at time.Time) (header string, expected bool) {
+// Challenge takes an error from [Provider.Admit], and returns the WWW-Authenticate header for the refusal, or "". expected
+// says that the sender is probably about to repeat the request with its password, so this is not a real rejection.
+func (p *Provider) Challenge(rejection error, at time.Time) (header string, expected bool) {
 	c := p.challenges
 	if c == nil {
 		return "", false
 	}
-	if _, absent := errors.AsType[absentError](unproven); absent {
+	if _, absent := errors.AsType[absentError](rejection); absent {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.unanswered++; c.unanswered == 1 {

@@ -9,15 +9,15 @@ import (
 	"relay/internal/webhook"
 )
 
-// credential is a header, or a query value whose name has "?" before it.
+// credential is a header or a query value. The name of a query value starts with "?".
 type credential struct{ name, value string }
 
-// credential returns what m holds in a place, under the name that a proof has for it.
-func (m *message) credential(place Place) credential {
+// credential returns the value in a place, with the name under which a [proof] keeps its hash.
+func (r *request) credential(place Place) credential {
 	if place.Header != "" {
-		return credential{place.Header, m.header(place.Header)}
+		return credential{place.Header, r.header(place.Header)}
 	}
-	return credential{place.short(), place.read(m)}
+	return credential{place.short(), place.read(r)}
 }
 
 // credentialEndings end the names of headers and query values that carry a
@@ -30,7 +30,7 @@ var credentialEndings = []string{
 
 const wordBreaks = "-_."
 
-// harmlessTokens are words that, just before "token", show it to be an identifier.
+// harmlessTokens are words that mark an identifier and not a credential when they come just before "token".
 var harmlessTokens = []string{"idempotency", "page", "continuation", "sync"}
 
 // NamesQueryCredential is [NamesCredential] for a query value. A query may be the
@@ -67,7 +67,8 @@ func RemoveCredentials(req *webhook.Request) {
 // credential from a request that is refused before [Provider.Admit].
 func (p *Provider) RemoveCredentials(req *webhook.Request) { p.removeCredentials(req, "") }
 
-// removeCredentials also sets req.RemovedQuery.
+// removeCredentials returns what it removed. It sets req.RemovedQuery to a hash of the removed query values that are not the
+// source's own secrets, since they may be all that tells two events apart.
 func (p *Provider) removeCredentials(req *webhook.Request, base string) []credential {
 	var removed []credential
 	for name, values := range req.Header {
@@ -105,10 +106,11 @@ func (p *Provider) removeCredentials(req *webhook.Request, base string) []creden
 	return removed
 }
 
-// queryKey keeps whoever reads the database from guessing removed values. It prefers the URL's token, which is rotated less.
+// queryKey returns the HMAC key for req.RemovedQuery, which keeps a reader of the database from guessing the removed values.
+// It prefers the URL's token to the secret, because that is rotated less often.
 func (p *Provider) queryKey(base string) key {
 	if len(p.secrets) > 0 && !strings.HasPrefix(base, "/h/") {
-		// Derived, so that the result is no signature under the secret.
+		// The prefix keeps the result from being a valid signature under the secret.
 		return key{bytes: []byte("query key\n" + p.secrets[0])}
 	}
 	return key{bytes: []byte(base)}

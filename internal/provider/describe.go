@@ -6,7 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
+
+	"relay/internal/terminal"
 )
 
 // Description is a preset as users read about it. An empty field does not apply.
@@ -29,7 +30,7 @@ type Description struct {
 	Redact      []string `json:"redact,omitempty"`
 	Handshake   string   `json:"handshake,omitempty"`
 	Reply       string   `json:"reply,omitempty"`
-	// Caveat is that of [Provider.Caveat].
+	// Caveat is the result of [Provider.Caveat].
 	Caveat string `json:"caveat,omitempty"`
 }
 
@@ -55,7 +56,7 @@ func Describe(preset Preset) (Description, error) {
 		d.Methods = []string{http.MethodPost}
 	}
 	if preset.Dedupe > 0 {
-		d.Dedupe = shortDuration(preset.Dedupe)
+		d.Dedupe = terminal.Duration(preset.Dedupe)
 	}
 	var handshakes []string
 	for _, handshake := range preset.Handshakes {
@@ -72,9 +73,4 @@ func Describe(preset Preset) (Description, error) {
 // CheckedAgainst puts Checked into words.
 func (d Description) CheckedAgainst() string {
 	return map[string]string{"sdk": "its SDK", "vector": "a published vector", "docs": "its docs"}[d.Checked]
-}
-
-// shortDuration leaves out zero seconds and minutes.
-func shortDuration(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

@@ -91,12 +91,12 @@ func FuzzKeys(f *testing.F) {
 	f.Add("-----BEGIN PUBLIC KEY-----\\nMCowBQYDK2VwAyEA" + strings.Repeat("A", 43) + "=\\n-----END PUBLIC KEY-----")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, k := range parseJWKs([]byte(text)) {
-			require.True(t, algorithm{family: familyEd25519}.takes(k.public) || algorithm{family: familyECDSA}.takes(k.public) || algorithm{family: familyRSA}.takes(k.public))
+			require.True(t, algorithm{family: familyEd25519}.acceptsKey(k.public) || algorithm{family: familyECDSA}.acceptsKey(k.public) || algorithm{family: familyRSA}.acceptsKey(k.public))
 		}
 		for _, family := range []family{familyEd25519, familyECDSA, familyRSA} {
 			a := algorithm{family, hmacSHA256.hash}
 			if k, err := a.parsePublicKey(text); err == nil {
-				a.holds(k, a.sum(k, []byte(text)), []byte(text))
+				a.verifies(k, a.sum(k, []byte(text)), []byte(text))
 			}
 		}
 		for _, format := range []KeyFormat{KeyText, KeyBase64, KeyHex, KeyWhsec, KeyHTML} {

@@ -11,7 +11,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// Several are kept, so that a stranger's cannot simply replace the provider's.
+// Anyone can send a handover. Several are kept, so that a stranger's does not simply replace the provider's.
 const (
 	maxHandovers     = 20
 	maxHandoverBytes = 512
@@ -24,7 +24,7 @@ type Handover struct {
 	Secret webhook.Secret
 }
 
-// handovers are held in memory alone, since the relay stores no secret.
+// handovers are kept only in memory, since the relay stores no secret.
 type handovers struct {
 	mu     sync.Mutex
 	latest []Handover
@@ -38,10 +38,10 @@ func (p *Provider) Handovers() []Handover {
 }
 
 // takeSecret moves the secret out of the request, which is about to be stored.
-func (p *Provider) takeSecret(h *Handshake, m *message, verified bool) error {
-	output, err := h.Secret(m.req, m.payload, "")
-	m.req.Body = nil
-	maps.DeleteFunc(m.req.Header, func(_ string, values []string) bool { return slices.Contains(values, output.Text) })
+func (p *Provider) takeSecret(h *Handshake, r *request, verified bool) error {
+	output, err := h.Secret(r.req, r.payload, "")
+	r.req.Body = nil
+	maps.DeleteFunc(r.req.Header, func(_ string, values []string) bool { return slices.Contains(values, output.Text) })
 	switch {
 	case err != nil || output.Text == "" || output.IsJSON || len(output.Text) > maxHandoverBytes:
 		return fmt.Errorf("handshake: the secret that is handed over is not a text of 1 to %d bytes", maxHandoverBytes)
@@ -52,8 +52,8 @@ func (p *Provider) takeSecret(h *Handshake, m *message, verified bool) error {
 	}
 	p.handovers.mu.Lock()
 	defer p.handovers.mu.Unlock()
-	all := append(p.handovers.latest, Handover{m.req.ReceivedAt, m.req.RemoteIP, webhook.Secret(output.Text)})
+	all := append(p.handovers.latest, Handover{r.req.ReceivedAt, r.req.RemoteIP, webhook.Secret(output.Text)})
 	p.handovers.latest = all[max(len(all)-maxHandovers, 0):]
-	m.req.Reason = fmt.Sprintf("a secret was handed over, unverified and not stored: `relay handovers %s` shows it", m.req.Source)
+	r.req.Reason = fmt.Sprintf("a secret was handed over, unverified and not stored: `relay handovers %s` shows it", r.req.Source)
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"relay/internal/payload"
 )
 
-// MaxHandshakeBody bounds what a stranger can have the relay read and store with a handshake that needs no signature.
+// MaxHandshakeBody limits the body of an unsigned handshake, which anyone can make the relay read and store.
 const MaxHandshakeBody = 64 << 10
 
 // Handshake is a request by which a provider tests the URL. The relay answers it itself, and makes no event.
@@ -29,7 +29,7 @@ type Handshake struct {
 	// Reply gives the answer's body, and Headers its headers. Both may be nil.
 	Reply   Formula
 	Headers map[string]Formula
-	// Sign, if set, gives a text whose HMAC the others get as their signature.
+	// Sign, if set, gives a text to sign. Reply and Headers get its HMAC as their signature argument.
 	Sign Formula
 
 	// Secret, if set, gives a secret that the provider hands over.
@@ -38,39 +38,40 @@ type Handshake struct {
 	Visit Formula
 }
 
-// shakeHands answers m, or returns nil, nil if it is no handshake.
-func (p *Provider) shakeHands(m *message, verified bool) (*Reply, error) {
+// answerHandshake answers r, or returns nil, nil if it is not a handshake.
+func (p *Provider) answerHandshake(r *request, verified bool) (*Reply, error) {
 	if len(p.preset.Handshakes) == 0 {
 		return nil, nil
 	}
 	if verified {
-		m.payload.Unwrap(p.preset.Unwrap)
-	} else if m.compressed() || len(m.req.Body) > MaxHandshakeBody {
-		m.payload = payload.Deferred(m.req.Header, func() []byte { return nil })
+		r.payload.Unwrap(p.preset.Unwrap)
+	} else if r.compressed() || len(r.req.Body) > MaxHandshakeBody {
+		// An unverified body that is large or compressed is not worth reading, so it counts as empty.
+		r.payload = payload.Deferred(r.req.Header, func() []byte { return nil })
 	}
 	for i := range p.preset.Handshakes {
-		if h := &p.preset.Handshakes[i]; (verified || h.Unsigned) && h.When(m.req, m.payload) {
-			return p.answer(h, m, verified)
+		if h := &p.preset.Handshakes[i]; (verified || h.Unsigned) && h.When(r.req, r.payload) {
+			return p.answer(h, r, verified)
 		}
 	}
 	return nil, nil
 }
 
-func (p *Provider) answer(h *Handshake, m *message, verified bool) (*Reply, error) {
+func (p *Provider) answer(h *Handshake, r *request, verified bool) (*Reply, error) {
 	if h.Token.given() {
 		if p.preset.VerifyToken == "" {
 			return nil, errors.New("the handshake needs a verify_token on the source")
 		}
-		if !m.presents(m.credential(h.Token), string(p.preset.VerifyToken)) {
+		if !r.presents(r.credential(h.Token), string(p.preset.VerifyToken)) {
 			return nil, fmt.Errorf("wrong verify token: %s is not the source's verify_token", h.Token)
 		}
 	}
-	reply, err := h.reply(m)
+	reply, err := h.reply(r)
 	switch {
 	case h.Secret != nil:
-		err = cmp.Or(p.takeSecret(h, m, verified), err)
+		err = cmp.Or(p.takeSecret(h, r, verified), err)
 	case h.Visit != nil && err == nil:
-		err = h.visit(m)
+		err = h.visit(r)
 	}
 	if err != nil {
 		return nil, err
@@ -78,25 +79,25 @@ func (p *Provider) answer(h *Handshake, m *message, verified bool) (*Reply, erro
 	return reply, nil
 }
 
-func (h *Handshake) reply(m *message) (*Reply, error) {
-	signature, err := h.signature(m)
+func (h *Handshake) reply(r *request) (*Reply, error) {
+	signature, err := h.signature(r)
 	if err != nil {
 		return nil, err
 	}
 	reply := &Reply{Status: cmp.Or(h.Status, http.StatusOK), Header: http.Header{}}
 	if h.Reply != nil {
-		output, err := h.Reply(m.req, m.payload, signature)
+		output, err := h.Reply(r.req, r.payload, signature)
 		if err != nil {
 			return nil, fmt.Errorf("handshake: reply: %w", err)
 		}
-		// The text is the caller's, so no browser may take it for a page.
+		// The reply may echo the request, so a browser must not treat it as HTML.
 		reply.Body, reply.Header = output.Text, http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "X-Content-Type-Options": {"nosniff"}}
 		if output.IsJSON {
 			reply.Header.Set("Content-Type", "application/json")
 		}
 	}
 	for name, formula := range h.Headers {
-		output, err := formula(m.req, m.payload, signature)
+		output, err := formula(r.req, r.payload, signature)
 		if err == nil && !httpguts.ValidHeaderFieldValue(output.Text) {
 			err = errors.New("gave a line break or another control character")
 		}
@@ -108,31 +109,31 @@ func (h *Handshake) reply(m *message) (*Reply, error) {
 	return reply, nil
 }
 
-// signature is only ever made for a request whose own HMAC holds, or it would sign for strangers.
-func (h *Handshake) signature(m *message) (string, error) {
+// signature signs only for a request whose own HMAC is valid. Otherwise anyone could have the relay sign a text.
+func (h *Handshake) signature(r *request) (string, error) {
 	if h.Sign == nil {
 		return "", nil
 	}
-	s := m.matched.signer
+	s := r.matched.signer
 	if s == nil || s.algorithm.family != familyHMAC {
 		return "", errors.New("the handshake's reply is signed, so it needs the source's secret and a request that is signed with it")
 	}
-	output, err := h.Sign(m.req, m.payload, "")
+	output, err := h.Sign(r.req, r.payload, "")
 	if err != nil {
 		return "", fmt.Errorf("handshake: sign: %w", err)
 	}
-	return s.Encoding.encode(s.algorithm.sum(m.matched.key, []byte(output.Text))), nil
+	return s.Encoding.encode(s.algorithm.sum(r.matched.key, []byte(output.Text))), nil
 }
 
-func (h *Handshake) visit(m *message) error {
-	s := m.matched.signer
+func (h *Handshake) visit(r *request) error {
+	s := r.matched.signer
 	switch {
-	case m.proof != nil:
-		return nil // a replay confirms nothing
+	case r.proof != nil:
+		return nil // a replayed request must not confirm a subscription
 	case s == nil || s.certificates == nil:
 		return errors.New("the handshake calls a URL, so it needs a request that a fetched certificate has verified")
 	}
-	output, err := h.Visit(m.req, m.payload, "")
+	output, err := h.Visit(r.req, r.payload, "")
 	if err != nil {
 		return fmt.Errorf("handshake: visit: %w", err)
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"relay/internal/terminal"
 )
 
 // JWT is a scheme in which the sender presents a JSON Web Token. Its key comes from JWKS, from
@@ -21,8 +23,8 @@ type JWT struct {
 	// JWKS is the URL of the sender's keys.
 	JWKS   string
 	Lookup *KeyLookup
-	// Chain says that the token carries its certificates, and that the secret is their root.
-	// It has the OID of an extension that the first must have, then one for the second, and so on.
+	// Chain, if set, says that the token carries its certificate chain, and that the secret is the root certificate. It lists
+	// the OID of an extension that the first certificate must have, then one for the second, and so on.
 	Chain []string
 	// Algorithms defaults to all that suit the key.
 	Algorithms []string
@@ -30,7 +32,7 @@ type JWT struct {
 	// Issuers are alternatives. None means any.
 	Issuers  []string
 	Audience string
-	// Claims are those that must have a value. A name may be a dotted path, or several with | between.
+	// Claims maps claims to the values that they must have. A name may be a dotted path, or alternatives separated by |.
 	Claims map[string]string
 	// BodyHash names the claim with the body's SHA-256.
 	BodyHash string
@@ -46,12 +48,14 @@ var (
 )
 
 const (
-	// clockSkew is how far the sender's clock may be off, for a token's own start and end.
+	// clockSkew is the leeway for a token's nbf and exp.
 	clockSkew = time.Minute
-	// A sender may use one token for an hour. Its signature is checked again after provenTime, in case its key is gone.
-	provenTime      = time.Minute
-	maxProvenTokens = 256
-	// maxTokenBytes bounds the JSON that is decoded before a signature holds. A token in a field could fill the whole body.
+	// A sender may reuse a token for an hour, so verified tokens are cached. Each is verified again after reverifyAfter, in case
+	// its key has been withdrawn.
+	reverifyAfter     = time.Minute
+	maxVerifiedTokens = 256
+	// maxTokenBytes limits the JSON that is decoded before the signature is verified. A token in a field could fill the whole
+	// body.
 	maxTokenBytes = 256 << 10
 )
 
@@ -64,37 +68,37 @@ func (j JWT) String() string {
 		description += ", by its certificates"
 	}
 	if j.MaxAge > 0 {
-		description += ", at most " + shortDuration(j.MaxAge) + " old"
+		description += ", at most " + terminal.Duration(j.MaxAge) + " old"
 	}
 	return description
 }
 
-// tokenChecker is a prepared JWT.
-type tokenChecker struct {
+// jwtVerifier is a prepared JWT.
+type jwtVerifier struct {
 	JWT
-	// bearer says that the sender writes that word before the token. It is read with or without.
+	// bearer says that signing writes "Bearer" before the token. Verifying accepts a token with or without it.
 	bearer bool
 	age    *Timestamp
 	// keys is nil if the source's secret is the key.
-	keys   tokenKeys
-	parser *jwt.Parser
-	proven *lru.Cache[string, provenToken]
+	keys     tokenKeys
+	parser   *jwt.Parser
+	verified *lru.Cache[string, verifiedToken]
 }
 
-type provenToken struct {
+type verifiedToken struct {
 	claims jwt.MapClaims
 	at     time.Time
 }
 
-func (j JWT) prepare(p *Provider) (method, error) {
+func (j JWT) prepare(p *Provider) (verifier, error) {
 	bearer := !j.given()
-	j.Place, j.Audience = cmp.Or(j.Place, Bearer.Place), p.fill(j.Audience)
+	j.Place, j.Audience = cmp.Or(j.Place, Bearer.Place), p.expandParams(j.Audience)
 	j.Issuers, j.Claims = slices.Clone(j.Issuers), maps.Clone(j.Claims)
 	for i, issuer := range j.Issuers {
-		j.Issuers[i] = p.fill(issuer)
+		j.Issuers[i] = p.expandParams(issuer)
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Claims)) {
-		j.Claims[name] = p.fill(j.Claims[name])
+		j.Claims[name] = p.expandParams(j.Claims[name])
 	}
 	keys, err := j.prepareKeys(p)
 	if err := cmp.Or(err, j.Place.prepare()); err != nil {
@@ -112,37 +116,32 @@ func (j JWT) prepare(p *Provider) (method, error) {
 	if j.Algorithms == nil {
 		j.Algorithms = suitable
 	}
-	c := &tokenChecker{JWT: j, bearer: bearer, keys: keys, parser: jwt.NewParser(jwt.WithValidMethods(j.Algorithms), jwt.WithoutClaimsValidation(), jwt.WithJSONNumber())}
+	c := &jwtVerifier{JWT: j, bearer: bearer, keys: keys, parser: jwt.NewParser(jwt.WithValidMethods(j.Algorithms), jwt.WithoutClaimsValidation(), jwt.WithJSONNumber())}
 	if j.MaxAge > 0 {
 		c.age = p.timestamp(Timestamp{Tolerance: j.MaxAge})
 	}
 	if c.isCredential() {
 		p.credentials = append(p.credentials, j.Place)
-		c.proven, _ = lru.New[string, provenToken](maxProvenTokens) // the size is positive
+		c.verified, _ = lru.New[string, verifiedToken](maxVerifiedTokens) // the size is positive
 	} else if j.Header != "" {
 		p.signedHeaders = append(p.signedHeaders, j.Header)
 	}
 	return c, nil
 }
 
-// isCredential reports whether the token would be good for another body, and so must not be kept.
-func (c *tokenChecker) isCredential() bool { return c.BodyHash == "" && c.Field == "" }
+// isCredential reports whether the token would also be valid with another body. Such a token must not be stored.
+func (c *jwtVerifier) isCredential() bool { return c.BodyHash == "" && c.Field == "" }
 
-func (c *tokenChecker) keying() keying {
-	if c.JWKS != "" {
-		return byFetchedKey
-	}
-	return bySecret
-}
+func (c *jwtVerifier) needsSecret() bool { return c.JWKS == "" }
 
-func (c *tokenChecker) parseKey(secret string) (key, error) {
+func (c *jwtVerifier) parseKey(secret string) (key, error) {
 	if c.keys != nil {
 		return c.keys.parseKey(secret)
 	}
 	if public := parsePKIX(secret); public != nil {
 		return key{public: public}, nil
 	}
-	// Taken for a shared secret, a public key would let anyone sign.
+	// If a public key were used as a shared secret, anyone could sign.
 	if strings.Contains(secret, "-----BEGIN") || strings.Contains(secret, `"kty"`) || !slices.ContainsFunc(c.Algorithms, isShared) {
 		return key{}, errors.New("is not a public key in base64 or PEM")
 	}
@@ -151,8 +150,8 @@ func (c *tokenChecker) parseKey(secret string) (key, error) {
 
 func isShared(algorithm string) bool { return slices.Contains(sharedAlgorithms, algorithm) }
 
-func (c *tokenChecker) verify(m *message, keys []key) error {
-	text := c.read(m)
+func (c *jwtVerifier) verify(r *request, keys []key) error {
+	text := c.read(r)
 	if kind, rest, _ := strings.Cut(text, " "); strings.EqualFold(kind, "Bearer") {
 		text = strings.TrimSpace(rest)
 	}
@@ -162,31 +161,31 @@ func (c *tokenChecker) verify(m *message, keys []key) error {
 	if len(text) > maxTokenBytes {
 		return fmt.Errorf("malformed %s: a JWT may have %d KiB at most", c.Place, maxTokenBytes>>10)
 	}
-	if c.proven != nil {
-		if proven, ok := c.proven.Get(text); ok && time.Since(proven.at) < provenTime {
-			return c.checkClaims(proven.claims, m)
+	if c.verified != nil {
+		if verified, ok := c.verified.Get(text); ok && time.Since(verified.at) < reverifyAfter {
+			return c.checkClaims(verified.claims, r)
 		}
 	}
 	claims := jwt.MapClaims{}
 	var refusal error
 	token, err := c.parser.ParseWithClaims(text, claims, func(token *jwt.Token) (any, error) {
-		// The claims come first, so that a token that is meant for another causes no fetch.
+		// The claims are checked first, so that a token meant for someone else causes no fetch.
 		var set jwt.VerificationKeySet
-		if refusal = c.checkClaims(claims, m); refusal == nil {
-			set.Keys, refusal = c.keysFor(token, keys, m.req.ReceivedAt)
+		if refusal = c.checkClaims(claims, r); refusal == nil {
+			set.Keys, refusal = c.keysFor(token, keys, r.req.ReceivedAt)
 		}
 		return set, refusal
 	})
 	switch {
-	case err == nil && c.proven != nil:
-		c.proven.Add(text, provenToken{claims, time.Now()})
+	case err == nil && c.verified != nil:
+		c.verified.Add(text, verifiedToken{claims, time.Now()})
 	case err == nil:
 	case refusal != nil:
 		return refusal
 	case errors.Is(err, jwt.ErrTokenMalformed) || token == nil:
 		return fmt.Errorf("malformed %s: want a JWT", c.Place)
 	case token.Method == nil || !slices.Contains(c.Algorithms, token.Method.Alg()):
-		return fmt.Errorf("wrong algorithm: the token has %.20q, and the source takes %s", spell(token.Header["alg"]), strings.Join(c.Algorithms, ", "))
+		return fmt.Errorf("wrong algorithm: the token has %.20q, and the source takes %s", scalarText(token.Header["alg"]), strings.Join(c.Algorithms, ", "))
 	case c.keys != nil:
 		return errors.New("wrong signature: the token was not made with the provider's key")
 	default:
@@ -195,8 +194,8 @@ func (c *tokenChecker) verify(m *message, keys []key) error {
 	return nil
 }
 
-// keysFor returns what may have signed a token. The library refuses a key that is not of its algorithm's kind.
-func (c *tokenChecker) keysFor(token *jwt.Token, own []key, at time.Time) (found []jwt.VerificationKey, err error) {
+// keysFor returns the keys that may have signed a token. The library refuses one that does not suit the token's algorithm.
+func (c *jwtVerifier) keysFor(token *jwt.Token, own []key, at time.Time) (found []jwt.VerificationKey, err error) {
 	if token.Header["crit"] != nil {
 		return nil, errors.New("malformed token: it has critical extensions")
 	}
@@ -213,7 +212,7 @@ func (c *tokenChecker) keysFor(token *jwt.Token, own []key, at time.Time) (found
 	return found, nil
 }
 
-func (c *tokenChecker) checkClaims(claims jwt.MapClaims, m *message) error {
+func (c *jwtVerifier) checkClaims(claims jwt.MapClaims, r *request) error {
 	// A claim of the wrong type reads as empty, and so matches nothing.
 	if issuer, _ := claims.GetIssuer(); c.Issuers != nil && !slices.Contains(c.Issuers, issuer) {
 		return fmt.Errorf("wrong issuer: the token is from %.200q", issuer)
@@ -226,34 +225,34 @@ func (c *tokenChecker) checkClaims(claims jwt.MapClaims, m *message) error {
 			return fmt.Errorf("wrong claim: the token's %s is %.200q", name, got)
 		}
 	}
-	arrival := func() time.Time { return m.req.ReceivedAt }
+	arrival := func() time.Time { return r.req.ReceivedAt }
 	if err := jwt.NewValidator(jwt.WithTimeFunc(arrival), jwt.WithLeeway(clockSkew)).Validate(claims); err != nil {
 		return fmt.Errorf("timestamp out of range: %w", err)
 	}
 	if c.age != nil {
 		seconds, _, _ := strings.Cut(claim(claims, "iat"), ".")
-		if err := c.age.checkAge(seconds, m.req.ReceivedAt); err != nil {
+		if err := c.age.checkAge(seconds, r.req.ReceivedAt); err != nil {
 			return err
 		}
 	}
-	if c.BodyHash != "" && !spells(claim(claims, c.BodyHash), bodyHash(m)) {
+	if c.BodyHash != "" && !encodesSum(claim(claims, c.BodyHash), bodyHash(r)) {
 		return fmt.Errorf("the body does not match its signed hash in the claim %s", c.BodyHash)
 	}
 	return nil
 }
 
-// claim returns the first of the named claims that the token has.
+// claim returns the value of the first claim in names that the token has. The names are separated by |.
 func claim(claims map[string]any, names string) string {
 	for name := range strings.SplitSeq(names, "|") {
-		// A name that is a URL has dots of its own.
-		if value := cmp.Or(spell(claims[name]), spell(dig(claims, name))); value != "" {
+		// The whole name is tried before the dotted path, since a claim's name may be a URL.
+		if value := cmp.Or(scalarText(claims[name]), scalarText(valueAt(claims, name))); value != "" {
 			return value
 		}
 	}
 	return ""
 }
 
-func (c *tokenChecker) caveat() string {
+func (c *jwtVerifier) caveat() string {
 	switch {
 	case c.isCredential():
 		return Token{Place: c.Place}.caveat()

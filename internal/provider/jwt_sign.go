@@ -13,26 +13,27 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 )
 
-// sign makes a token that the scheme takes. One that is the payload itself keeps the claims that it has.
-func (c *tokenChecker) sign(m *message, k key) error {
+// sign writes a token that the scheme accepts. If the body already has a token, that is the payload, and its claims are
+// kept.
+func (c *jwtVerifier) sign(r *request, k key) error {
 	var signingKey any = k.bytes
 	family := "HS"
 	if c.keys != nil || k.isPublic() {
-		if m.identity.Key == nil {
+		if r.identity.Key == nil {
 			return ErrPrivateKey
 		}
-		signingKey, family = m.identity.Key, algorithmsOf(m.identity)
+		signingKey, family = r.identity.Key, algorithmPrefix(r.identity)
 	}
 	i := slices.IndexFunc(c.Algorithms, func(name string) bool { return strings.HasPrefix(name, family) })
 	if i < 0 {
 		return errors.New("the key suits none of the source's algorithms")
 	}
-	token := jwt.NewWithClaims(jwt.GetSigningMethod(c.Algorithms[i]), c.claimsFor(m))
-	if m.identity.KeyID != "" {
-		token.Header["kid"] = m.identity.KeyID
+	token := jwt.NewWithClaims(jwt.GetSigningMethod(c.Algorithms[i]), c.claimsFor(r))
+	if r.identity.KeyID != "" {
+		token.Header["kid"] = r.identity.KeyID
 	}
-	if m.identity.Chain != nil {
-		token.Header["x5c"] = m.identity.Chain // bytes become base64
+	if r.identity.Chain != nil {
+		token.Header["x5c"] = r.identity.Chain // bytes become base64
 	}
 	text, err := token.SignedString(signingKey)
 	if err != nil {
@@ -41,11 +42,11 @@ func (c *tokenChecker) sign(m *message, k key) error {
 	if c.bearer {
 		text = Bearer.Prefix + text
 	}
-	return c.write(m, text)
+	return c.write(r, text)
 }
 
-// algorithmsOf returns the start of the names of the algorithms that suit a private key.
-func algorithmsOf(identity Identity) string {
+// algorithmPrefix returns how the names of the JWT algorithms for a private key start.
+func algorithmPrefix(identity Identity) string {
 	switch public := identity.Key.Public().(type) {
 	case *rsa.PublicKey:
 		return "RS"
@@ -57,12 +58,12 @@ func algorithmsOf(identity Identity) string {
 	return "none of them"
 }
 
-func (c *tokenChecker) claimsFor(m *message) jwt.MapClaims {
+func (c *jwtVerifier) claimsFor(r *request) jwt.MapClaims {
 	claims := jwt.MapClaims{}
-	if _, _, err := c.parser.ParseUnverified(c.read(m), claims); c.Field != "" && err == nil {
+	if _, _, err := c.parser.ParseUnverified(c.read(r), claims); c.Field != "" && err == nil {
 		return claims
 	}
-	claims = jwt.MapClaims{"iat": m.req.ReceivedAt.Unix(), "exp": m.req.ReceivedAt.Add(time.Hour).Unix()}
+	claims = jwt.MapClaims{"iat": r.req.ReceivedAt.Unix(), "exp": r.req.ReceivedAt.Add(time.Hour).Unix()}
 	if len(c.Issuers) > 0 {
 		claims["iss"] = c.Issuers[0]
 	}
@@ -76,7 +77,7 @@ func (c *tokenChecker) claimsFor(m *message) jwt.MapClaims {
 		}
 	}
 	if c.BodyHash != "" {
-		claims[c.BodyHash] = c.Encoding.encode(bodyHash(m))
+		claims[c.BodyHash] = c.Encoding.encode(bodyHash(r))
 	}
 	return claims
 }

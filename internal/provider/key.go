@@ -17,7 +17,7 @@ type key struct {
 	secret string
 	bytes  []byte
 	public crypto.PublicKey
-	// roots are the certificates that a sender's own must lead to.
+	// roots are the root certificates that a token's certificate chain must end in.
 	roots *x509.CertPool
 }
 
@@ -37,21 +37,21 @@ const (
 	KeyHTML KeyFormat = "html"
 )
 
-// parse reads a secret. Its error completes "the secret ...", and never quotes it.
+// parse turns a secret into a key. Its error is worded to follow "the secret", and never quotes the secret.
 func (f KeyFormat) parse(secret string) (key, error) {
-	decoded, err, complaint := []byte(secret), error(nil), "is empty"
+	decoded, err, problem := []byte(secret), error(nil), "is empty"
 	switch f {
 	case KeyBase64:
 		decoded, err = Base64.decode(secret)
-		complaint = "is not base64"
+		problem = "is not base64"
 	case KeyHex:
 		decoded, err = Hex.decode(secret)
-		complaint = "is not hex: it must be pairs of 0-9 and A-F"
+		problem = "is not hex: it must be pairs of 0-9 and A-F"
 	case KeyWhsec:
 		if decoded, err = Base64.decode(strings.TrimPrefix(secret, "whsec_")); strings.HasPrefix(secret, "whpk_") {
-			decoded = nil // a public key, even a broken one, is no shared secret
+			decoded = nil // a public key must never be used as a shared secret, even if it is malformed
 		}
-		complaint = "is not whsec_ followed by base64, nor whpk_ followed by a public key"
+		problem = "is not whsec_ followed by base64, nor whpk_ followed by a public key"
 	case KeyHTML:
 		for _, escape := range []string{"&lt;", "&gt;", "&quot;", "&#039;", "&#39;", "&#x27;", "&amp;"} {
 			secret = strings.ReplaceAll(secret, escape, html.UnescapeString(escape))
@@ -59,14 +59,14 @@ func (f KeyFormat) parse(secret string) (key, error) {
 		decoded = []byte(secret)
 	}
 	if err != nil || len(decoded) == 0 {
-		return key{}, errors.New(complaint)
+		return key{}, errors.New(problem)
 	}
 	return key{bytes: decoded}, nil
 }
 
 // parsePublicKey reads a key for the algorithm.
 func (a algorithm) parsePublicKey(secret string) (key, error) {
-	if public := parsePKIX(secret); a.takes(public) {
+	if public := parsePKIX(secret); a.acceptsKey(public) {
 		return key{public: public}, nil
 	}
 	if a.family != familyEd25519 {
@@ -81,7 +81,7 @@ func (a algorithm) parsePublicKey(secret string) (key, error) {
 	return key{}, errors.New("is not an Ed25519 public key: it must be 64 hex digits, base64 or PEM")
 }
 
-// parsePKIX returns the key in a public key or a certificate, or nil.
+// parsePKIX reads a public key or a certificate in PEM or base64, and returns nil if secret is neither.
 func parsePKIX(secret string) crypto.PublicKey {
 	der := parseDER(secret)
 	if public, err := x509.ParsePKIXPublicKey(der); err == nil {
@@ -96,7 +96,7 @@ func parsePKIX(secret string) crypto.PublicKey {
 	return nil
 }
 
-// parseDER reads PEM or bare base64. What fails to decode fails to parse later.
+// parseDER decodes PEM or bare base64. It reports no error, since the caller then fails to parse the result.
 func parseDER(secret string) []byte {
 	// An env file holds the line breaks of PEM as \n.
 	if block, _ := pem.Decode([]byte(strings.ReplaceAll(secret, `\n`, "\n"))); block != nil {

@@ -13,7 +13,7 @@ import (
 
 // Place is where a request holds a value. One field is set, or none.
 type Place struct {
-	// Header may end in *, for all the headers that start so.
+	// Header may end in *, which means all headers with that prefix.
 	Header string
 	// Field is a dotted path in a JSON or form body.
 	Field string
@@ -22,7 +22,7 @@ type Place struct {
 
 func (p Place) given() bool { return p != Place{} }
 
-// String names the place in a reason.
+// String names the place for an error message.
 func (p Place) String() string {
 	switch {
 	case p.Field != "":
@@ -33,7 +33,7 @@ func (p Place) String() string {
 	return "header " + p.Header
 }
 
-// short names the place in a description.
+// short names the place for a preset's description.
 func (p Place) short() string {
 	switch {
 	case p.Field != "":
@@ -53,32 +53,32 @@ func (p *Place) prepare() error {
 }
 
 // read returns the value in the place, or "". The values of several headers are joined by commas.
-func (p Place) read(m *message) string {
+func (p Place) read(r *request) string {
 	switch {
 	case p.Field != "":
-		return m.field(p.Field)
+		return r.field(p.Field)
 	case p.Query != "":
-		return m.query().Get(p.Query)
+		return r.query().Get(p.Query)
 	case !strings.HasSuffix(p.Header, "*"):
-		return strings.Join(m.req.Header[p.Header], ",")
+		return strings.Join(r.req.Header[p.Header], ",")
 	}
 	var values []string
-	for _, name := range slices.Sorted(maps.Keys(m.req.Header)) {
+	for _, name := range slices.Sorted(maps.Keys(r.req.Header)) {
 		if matchesHeader(p.Header, name) {
-			values = append(values, m.req.Header[name]...)
+			values = append(values, r.req.Header[name]...)
 		}
 	}
 	return strings.Join(values, ",")
 }
 
-func (p Place) write(m *message, value string) error {
+func (p Place) write(r *request, value string) error {
 	switch {
 	case p.Field != "":
-		return m.setField(p.Field, value)
+		return r.setField(p.Field, value)
 	case p.Query != "":
-		m.req.Query = withPair(m.req.Query, p.Query, value)
+		r.req.Query = withPair(r.req.Query, p.Query, value)
 	default:
-		m.req.Header[strings.Replace(p.Header, "*", "1", 1)] = []string{value}
+		r.req.Header[strings.Replace(p.Header, "*", "1", 1)] = []string{value}
 	}
 	return nil
 }

@@ -1,6 +1,5 @@
-// Package provider knows how webhook providers prove who they are. A [Preset]
-// is data over a few schemes that both verify and sign, and a [Provider] is a
-// preset with its secrets. Package rules reads presets from their YAML files.
+// Package provider verifies and signs webhooks. A [Scheme] is one way to do so, a [Preset] describes a provider in terms of
+// schemes, and a [Provider] is a preset with its secrets. Package rules reads presets from their YAML files.
 package provider
 
 import (
@@ -33,42 +32,42 @@ type Preset struct {
 	TypeParents bool
 	// Dedupe is how long an ID stays claimed. 0 leaves it to the relay's default.
 	Dedupe time.Duration
-	// Unwrap names a form field whose JSON stands for the whole form.
+	// Unwrap names a form field whose JSON is the payload, in place of the whole form.
 	Unwrap string
 	// Redact has jq paths of credentials inside a body, or inside an item of one.
 	Redact []string
 
-	// Methods lists the methods taken, a handshake's too. Nil means POST.
+	// Methods lists the HTTP methods that are accepted, including those of handshakes. Nil means POST.
 	Methods []string
-	// Replies answer a stored event: the first that applies, or else the relay's own.
+	// Replies are the answers to a stored event. The first that applies is used, or else the relay's default.
 	Replies    []Reply
 	Handshakes []Handshake
 	// Headers names the provider's own headers, besides those of Schemes, in
 	// canonical form. A final * matches any ending.
 	Headers []string
-	// Spellings has names and patterns of headers as they were written.
+	// Spellings has header names and patterns in the letter case in which they were written.
 	Spellings []string
-	// NeedsToken says that a signature proves too little, as where one key signs for all customers.
+	// NeedsToken says that the signature is not enough, as when the provider signs for all its customers with one key.
 	NeedsToken bool
 
 	// VerifyToken is what a handshake with a [Handshake.Token] must present.
 	VerifyToken webhook.Secret
-	// Topics are those from which a scheme with a [Signature.Topic] takes requests.
+	// Topics are the topics from which a scheme with a [Signature.Topic] accepts requests.
 	Topics []string
 	// Params has the values of {param:NAME} in the schemes.
 	Params map[string]string
-	// Tolerance, unless it is 0, replaces that of every signed timestamp.
+	// Tolerance, unless it is 0, replaces the tolerance of every signed timestamp.
 	Tolerance time.Duration
 }
 
-// About is what people need to know of a preset.
+// About documents a preset.
 type About struct {
 	Title string
 	// Setup says what to enter on the provider's side, and where the secret is.
 	Setup string
 	// Facts has the addresses of the pages and code that the preset follows.
 	Facts []string
-	// Checked is "sdk", "vector" or "docs".
+	// Checked says what the preset was tested against: "sdk", "vector" or "docs".
 	Checked string
 }
 
@@ -81,20 +80,21 @@ type Reply struct {
 	When Condition
 }
 
-// Condition tests a request. Package rules makes one of jq.
+// Condition tests a request. Package rules builds it from a jq program.
 type Condition func(*webhook.Request, *payload.Payload) bool
 
-// Formula computes a text from a request. Package rules makes one of jq, which sees signature as $event.signature.
+// Formula computes a text from a request. Package rules builds it from a jq program, which gets signature as
+// $event.signature.
 type Formula func(req *webhook.Request, body *payload.Payload, signature string) (Output, error)
 
-// Output is a string as it is, "" for null, or any other value as JSON.
+// Output is the result of a [Formula]: a string as it is, "" for null, or any other value as JSON.
 type Output struct {
 	Text   string
 	IsJSON bool
 }
 
-// WithSchemes returns the preset with other schemes, or none. The headers of
-// its old signatures stay its own, so that a service can still check them.
+// WithSchemes returns the preset with other schemes, or none. The headers of its old signatures are still forwarded, so that
+// a service can verify them.
 func (p Preset) WithSchemes(schemes []Scheme) Preset {
 	if old, err := New(p, nil); err == nil {
 		p.Headers = slices.Concat(p.Headers, old.signedHeaders)
@@ -113,8 +113,8 @@ var aliases = map[string]string{
 	"aws-sns": "sns", "google-pubsub": "pubsub", "microsoft-teams": "teams", "apple": "app-store",
 }
 
-// File returns the own name and the YAML of the preset that is called name, in any letter case.
-func File(name string) (ownName string, text []byte, ok bool) {
+// File returns the canonical name and the YAML of a preset. name may be an alias, and in any letter case.
+func File(name string) (canonical string, text []byte, ok bool) {
 	name = strings.ToLower(name)
 	name = cmp.Or(aliases[name], name)
 	text, err := files.ReadFile("presets/" + name + ".yaml")

@@ -8,15 +8,15 @@ import (
 	"strings"
 )
 
-// maxProofs bounds what a stranger's request can make the relay hash and keep.
+// maxProofs limits how many credentials of one request are hashed and kept.
 const maxProofs = 32
 
-// proof is what a rejected request keeps of its credentials: enough to
-// recognise them, and not enough to present them.
+// proof holds salted hashes of a rejected request's credentials. A replay can compare them with a corrected secret, and a
+// reader of the database cannot use them to sign in.
 type proof struct {
 	Salt   string            `json:"salt"`
 	Hashes map[string][]byte `json:"hashes,omitempty"`
-	// RemovedQuery is the request's own, which is not stored with it.
+	// RemovedQuery keeps req.RemovedQuery, which is not stored anywhere else.
 	RemovedQuery []byte `json:"removed_query,omitempty"`
 }
 
@@ -49,12 +49,12 @@ func (p *proof) hash(c credential) []byte {
 	return hmacSHA256.sum(key{bytes: []byte(p.Salt)}, []byte(c.value))
 }
 
-// presents reports whether the request offers want, or did before the
-// credential was removed. Comparing hashes hides even the length of want.
-func (m *message) presents(offered credential, want string) bool {
+// presents reports whether the offered credential is want, or was before it was removed. Comparing hashes keeps the timing
+// from revealing even the length of want.
+func (r *request) presents(offered credential, want string) bool {
 	wanted := credential{offered.name, want}
-	if m.proof.has(offered.name) {
-		return hmac.Equal(m.proof.Hashes[offered.name], m.proof.hash(wanted))
+	if r.proof.has(offered.name) {
+		return hmac.Equal(r.proof.Hashes[offered.name], r.proof.hash(wanted))
 	}
 	var unsalted proof
 	return hmac.Equal(unsalted.hash(offered), unsalted.hash(wanted))

@@ -2,10 +2,8 @@ package provider
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"relay/internal/payload"
 	"relay/internal/webhook"
@@ -15,44 +13,35 @@ import (
 type Scheme interface {
 	// String describes the scheme in a few words.
 	String() string
-	// prepare checks the scheme's settings, tells p what it uses and needs, and returns it ready for use.
-	prepare(p *Provider) (method, error)
+	// prepare validates the scheme's settings, records in p what it needs from the source, and returns it ready for use.
+	prepare(p *Provider) (verifier, error)
 }
 
-// method is a prepared Scheme.
-type method interface {
+// verifier is a prepared Scheme. It can also sign, as the provider would.
+type verifier interface {
 	parseKey(secret string) (key, error)
-	// verify returns an absentError if the sender did not use this method at all.
-	verify(m *message, keys []key) error
-	// sign uses k, or m.identity if only the provider can sign.
-	sign(m *message, k key) error
-	// caveat says why a service behind the relay cannot repeat the check, or "".
+	// verify returns an absentError if the sender did not use this scheme at all.
+	verify(r *request, keys []key) error
+	// sign uses k, or r.identity if signing takes a private key.
+	sign(r *request, k key) error
+	// caveat says why a service behind the relay cannot verify the request again, or is "".
 	caveat() string
-	keying() keying
+	// needsSecret is false if the key is fetched. A public key in the rules counts as a secret.
+	needsSecret() bool
 }
 
-// keying says what a method checks a request against.
-type keying uint8
-
-const (
-	// bySecret is a secret of the source, or a public key given in its place.
-	bySecret keying = iota
-	// byFetchedKey needs no secret.
-	byFetchedKey
-)
-
-// absentError names what a request lacks for a scheme to be tried.
+// absentError names the header or field whose absence shows that a request does not use a scheme.
 type absentError string
 
 func (e absentError) Error() string { return "missing " + string(e) }
 
-// ErrUnavailable is in the error of a request that cannot be judged or answered
-// now, since a call to the provider failed. Its sender should try again.
+// ErrUnavailable is wrapped in the error for a request that cannot be verified or answered now, because a call to the
+// provider failed. The sender should try again.
 var ErrUnavailable = errors.New("cannot reach the provider")
 
-// check is a method with the secrets that fit it.
-type check struct {
-	method
+// keyedVerifier is a verifier with those of the source's secrets that it can use.
+type keyedVerifier struct {
+	verifier
 	keys []key
 }
 
@@ -61,13 +50,13 @@ type check struct {
 // Its methods take base, the source's own path: "/hooks/NAME" or "/h/TOKEN".
 // The URL that a provider signs is req.Origin + base + req.Path + "?" + req.Query.
 type Provider struct {
-	preset  Preset
-	secrets []webhook.Secret
-	checks  []check
-	needs   Needs
-	// signedHeaders are those that a signature is in or covers.
+	preset    Preset
+	secrets   []webhook.Secret
+	verifiers []keyedVerifier
+	needs     Needs
+	// signedHeaders are the headers that carry a signature, or that one covers.
 	signedHeaders []string
-	// credentials are the places that hold the secret itself, or a token that is as good.
+	// credentials are the places that hold the secret itself, or a token that could be used again.
 	credentials []Place
 	signsURL    bool
 
@@ -80,17 +69,17 @@ type Needs struct {
 	Secret bool `json:"secret"`
 	// Handover says that the provider sends the secret in a handshake, so that a source starts without one.
 	Handover bool `json:"handover,omitempty"`
-	// Token says that the URL must hold a token, since the provider's own proof is none or too little.
+	// Token says that the URL must hold a token, because the provider does not sign, or its signature is not enough.
 	Token       bool `json:"token,omitempty"`
 	VerifyToken bool `json:"verify_token,omitempty"`
 	Topics      bool `json:"topics,omitempty"`
-	// Params names those that the schemes use.
+	// Params names the parameters that the schemes use.
 	Params []string `json:"params,omitempty"`
-	// Timed says that a timestamp is signed, so that a tolerance means something.
+	// Timed says that a timestamp is signed, so that the source may set a tolerance.
 	Timed bool `json:"-"`
 }
 
-// SecretError says that one of the secrets given to [New] is unusable. It never quotes it.
+// SecretError says that one of the secrets given to [New] is unusable. It never quotes the secret.
 type SecretError struct {
 	// Index is the secret's place in the list, from 0.
 	Index int
@@ -99,9 +88,8 @@ type SecretError struct {
 
 func (e *SecretError) Error() string { return "the secret " + e.Err.Error() }
 
-// New returns a provider that accepts any of secrets, and signs with the first.
-// A scheme that lacks what it [Needs] verifies nothing successfully.
-// An error is a [*SecretError], or else a fault in one of the schemes.
+// New returns a provider that accepts any of secrets, and signs with the first. A scheme that lacks what it [Needs] rejects
+// every request. An error is a [*SecretError], or else a mistake in one of the schemes.
 func New(preset Preset, secrets []webhook.Secret) (*Provider, error) {
 	p := &Provider{preset: preset, secrets: secrets}
 	for _, scheme := range preset.Schemes {
@@ -109,8 +97,8 @@ func New(preset Preset, secrets []webhook.Secret) (*Provider, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.checks = append(p.checks, check{method: prepared})
-		p.needs.Secret = p.needs.Secret || prepared.keying() == bySecret
+		p.verifiers = append(p.verifiers, keyedVerifier{verifier: prepared})
+		p.needs.Secret = p.needs.Secret || prepared.needsSecret()
 	}
 	p.needs.Token = preset.NeedsToken || len(preset.Schemes) == 0
 	for _, handshake := range preset.Handshakes {
@@ -127,29 +115,29 @@ func New(preset Preset, secrets []webhook.Secret) (*Provider, error) {
 	return p, nil
 }
 
-// addSecret gives secret to each check that it fits, and fails if there is none.
+// addSecret gives secret to each verifier that can use it, and fails if none can.
 func (p *Provider) addSecret(secret string) error {
 	if secret == "" {
 		return errors.New("is empty")
 	}
 	fits := map[int]key{}
-	var misfit error
+	var firstErr error
 	var public bool
-	for i, c := range p.checks {
-		if k, err := c.parseKey(secret); err == nil {
+	for i, v := range p.verifiers {
+		if k, err := v.parseKey(secret); err == nil {
 			fits[i], public = k, public || k.isPublic()
-		} else if misfit == nil {
-			misfit = err
+		} else if firstErr == nil {
+			firstErr = err
 		}
 	}
 	if len(fits) == 0 {
-		return misfit
+		return firstErr
 	}
 	for i, k := range fits {
 		// A public key must never serve as a shared secret: anyone could sign with it.
 		if k.isPublic() == public {
 			k.secret = secret
-			p.checks[i].keys = append(p.checks[i].keys, k)
+			p.verifiers[i].keys = append(p.verifiers[i].keys, k)
 		}
 	}
 	return nil
@@ -157,8 +145,8 @@ func (p *Provider) addSecret(secret string) error {
 
 var paramReference = regexp.MustCompile(`\{param:([\w-]+)\}`)
 
-// fill replaces each {param:NAME} that has a value, and notes the need for it.
-func (p *Provider) fill(text string) string {
+// expandParams replaces each {param:NAME} that has a value, and adds every NAME to the provider's needs.
+func (p *Provider) expandParams(text string) string {
 	return paramReference.ReplaceAllStringFunc(text, func(reference string) string {
 		name := paramReference.FindStringSubmatch(reference)[1]
 		if !slices.Contains(p.needs.Params, name) {
@@ -187,67 +175,7 @@ func (p *Provider) TokenHeaders() (names []string) {
 	return names
 }
 
-// Admit judges a request on arrival, as of req.ReceivedAt, and then removes its
-// credentials. An error's text is the reason for the operator, and req.Proof is
-// then set for [Provider.Readmit]. A non-nil reply says that the request is a
-// handshake, and answers it. With neither, the request holds events, unless
-// the store finds that another body has its req.Nonce. It may wait for a key
-// to be fetched, and then fail with [ErrUnavailable].
-func (p *Provider) Admit(req *webhook.Request, body *payload.Payload, base string) (*Reply, error) {
-	reply, err := p.judge(&message{req: req, payload: body, base: base})
-	removed := p.removeCredentials(req, base)
-	if err != nil {
-		req.Proof = newProof(removed, req.RemovedQuery)
-	} else if reply == nil {
-		p.challenges.answered()
-	}
-	return reply, err
-}
-
-// Readmit is Admit for a stored request that was rejected, with req.Proof
-// standing in for its credentials. It leaves req.Proof as it is.
-func (p *Provider) Readmit(req *webhook.Request, body *payload.Payload, base string) (*Reply, error) {
-	kept, err := parseProof(req.Proof)
-	if err != nil {
-		return nil, err
-	}
-	reply, err := p.judge(&message{req: req, payload: body, base: base, proof: kept})
-	p.removeCredentials(req, base)
-	req.RemovedQuery = kept.RemovedQuery
-	return reply, err
-}
-
-func (p *Provider) judge(m *message) (*Reply, error) {
-	unproven := p.verify(m)
-	if reply, err := p.shakeHands(m, unproven == nil); reply != nil || err != nil {
-		return reply, err
-	}
-	return nil, unproven
-}
-
-// verify tries each check, and reports the first that the sender attempted.
-func (p *Provider) verify(m *message) error {
-	var failure error
-	var absent []string
-	for _, c := range p.checks {
-		err := c.verify(m, c.keys)
-		if err == nil {
-			return nil
-		}
-		m.matched = match{}
-		if lack, ok := errors.AsType[absentError](err); !ok && (failure == nil || errors.Is(err, ErrUnavailable)) {
-			failure = err
-		} else if ok && !slices.Contains(absent, string(lack)) {
-			absent = append(absent, string(lack))
-		}
-	}
-	if failure != nil || len(absent) == 0 {
-		return failure
-	}
-	return absentError(strings.Join(absent, " or "))
-}
-
-// Reply returns the answer to a request whose events are stored, or nil for the relay's own.
+// Reply returns the answer to a request whose events are stored, or nil if the relay's default will do.
 func (p *Provider) Reply(req *webhook.Request, body *payload.Payload) *Reply {
 	for i := range p.preset.Replies {
 		if reply := &p.preset.Replies[i]; reply.When == nil || reply.When(req, body) {
@@ -257,29 +185,28 @@ func (p *Provider) Reply(req *webhook.Request, body *payload.Payload) *Reply {
 	return nil
 }
 
-// WantsNoBody reports whether the provider's replies have none, as then its refusals should not. Xero insists on that.
+// WantsNoBody reports whether all of the preset's replies are empty. Refusals must then be empty too, as Xero demands.
 func (p *Provider) WantsNoBody() bool {
 	return len(p.preset.Replies) > 0 && !slices.ContainsFunc(p.preset.Replies, func(reply Reply) bool { return reply.Body != "" })
 }
 
-// Caveat says why a service behind the relay could not check the provider's
-// signature or token on an unchanged body. It is "" if the service can. A split
-// or a transform, which always loses the signature, is for the caller to report.
+// Caveat says why a service behind the relay could not verify the provider's signature or token on an unchanged body. It is
+// "" if the service can. The caller reports a split or a transform, which always loses the signature.
 func (p *Provider) Caveat() string {
-	// Later schemes are variants that matter only if the first has no key.
-	if c := p.firstKeyed(); c != nil {
-		return c.caveat()
+	// The first scheme that has a key is the one in use.
+	if v := p.firstKeyed(); v != nil {
+		return v.caveat()
 	}
-	if len(p.checks) > 0 {
-		return p.checks[0].caveat()
+	if len(p.verifiers) > 0 {
+		return p.verifiers[0].caveat()
 	}
 	return ""
 }
 
-func (p *Provider) firstKeyed() *check {
-	for i := range p.checks {
-		if len(p.checks[i].keys) > 0 {
-			return &p.checks[i]
+func (p *Provider) firstKeyed() *keyedVerifier {
+	for i := range p.verifiers {
+		if len(p.verifiers[i].keys) > 0 {
+			return &p.verifiers[i]
 		}
 	}
 	return nil
@@ -287,10 +214,3 @@ func (p *Provider) firstKeyed() *check {
 
 // SignsURL reports whether verifying needs the URL at which the provider reaches the relay.
 func (p *Provider) SignsURL() bool { return p.signsURL }
-
-func wrongSecret(what string, keys []key) error {
-	if len(keys) == 0 {
-		return fmt.Errorf("wrong secret: the source has none that can check %s", what)
-	}
-	return fmt.Errorf("wrong secret: %s matches none of the source's secrets", what)
-}

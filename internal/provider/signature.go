@@ -6,20 +6,22 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"relay/internal/terminal"
 )
 
 // Signature is a scheme in which the sender signs the request.
 type Signature struct {
 	// Algorithm defaults to SHA256.
 	Algorithm Algorithm
-	// Place holds the signature, or several that commas, semicolons or spaces divide.
+	// Place holds the signature, or several that are separated by commas, semicolons or spaces.
 	Place
 	// Prefix comes before each signature, as "sha256=" does.
 	Prefix string
 	// Encoding defaults to Hex.
 	Encoding Encoding
 	Key      KeyFormat
-	// KeyPrefix starts every secret that fits the scheme, and is no part of the key.
+	// KeyPrefix starts every secret for this scheme, and is not part of the key.
 	KeyPrefix string
 	// Signed is a template of the signed text, with the [placeholders]. The
 	// default is "{body}", or "{timestamp}.{body}" with a Timestamp outside the body.
@@ -31,9 +33,9 @@ type Signature struct {
 	// Separator joins the timestamp to the signature in one header. The default is a comma.
 	Separator string
 
-	// BodyHash, if set, holds the body's SHA-256, and is signed in its stead.
+	// BodyHash, if set, says where the body's SHA-256 is. That hash is signed instead of the body.
 	BodyHash *BodyHash
-	// Nonce holds a random value, in a signed text that may come with one body only.
+	// Nonce holds a signed random value. A signature with one is accepted for a single body only.
 	Nonce Place
 	// Certificate, if set, says where the request names its public key.
 	Certificate *Certificate
@@ -43,8 +45,8 @@ type Signature struct {
 	When Condition
 }
 
-// StandardWebhooks returns the schemes of that standard, for its own headers and
-// for Svix's. The first kind of header is the one that the relay writes.
+// StandardWebhooks returns the schemes of that standard, with Webhook-* headers and with Svix-* headers. The relay signs
+// with the first scheme, so svixFirst decides which headers it writes.
 func StandardWebhooks(svixFirst bool) []Scheme {
 	prefixes := []string{"Webhook", "Svix"}
 	if svixFirst {
@@ -70,18 +72,19 @@ func (s Signature) String() string {
 		description += ", by a fetched certificate"
 	}
 	if s.Timestamp != nil && s.Timestamp.Tolerance > 0 {
-		description += ", at most " + shortDuration(s.Timestamp.Tolerance) + " old"
+		description += ", at most " + terminal.Duration(s.Timestamp.Tolerance) + " old"
 	}
 	return description
 }
 
-func (s Signature) prepare(p *Provider) (method, error) {
+func (s Signature) prepare(p *Provider) (verifier, error) {
 	s.Algorithm = cmp.Or(s.Algorithm, SHA256)
 	s.Encoding = cmp.Or(s.Encoding, Hex)
-	faults := []error{s.Place.prepare(), s.Nonce.prepare(), s.Topic.prepare()}
+	errs := []error{s.Place.prepare(), s.Nonce.prepare(), s.Topic.prepare()}
 	if s.Timestamp != nil {
 		s.Timestamp = p.timestamp(*s.Timestamp)
-		if faults = append(faults, s.Timestamp.prepare()); s.Timestamp.Place == s.Place {
+		errs = append(errs, s.Timestamp.prepare())
+		if s.Timestamp.Place == s.Place {
 			s.Timestamp.Place = Place{}
 		}
 		if s.Timestamp.Field == "" {
@@ -90,23 +93,23 @@ func (s Signature) prepare(p *Provider) (method, error) {
 	}
 	if s.BodyHash != nil {
 		s.BodyHash = new(*s.BodyHash)
-		faults = append(faults, s.BodyHash.prepare())
+		errs = append(errs, s.BodyHash.prepare())
 	}
 	prepared := &signer{Signature: s, topics: p.preset.Topics}
 	var err error
 	if s.Formula == nil {
-		prepared.text, err = parseText(cmp.Or(s.Signed, "{body}"), p.fill)
-		faults = append(faults, err)
+		prepared.template, err = parseTemplate(cmp.Or(s.Signed, "{body}"), p.expandParams)
+		errs = append(errs, err)
 	}
 	if s.Certificate != nil {
 		prepared.certificates, err = s.Certificate.prepare(p)
-		faults = append(faults, err)
+		errs = append(errs, err)
 	}
-	if err := cmp.Or(append(faults, prepared.validate())...); err != nil {
+	if err := cmp.Or(append(errs, prepared.validate())...); err != nil {
 		return nil, err
 	}
 	p.signedHeaders = append(p.signedHeaders, prepared.headers()...)
-	p.signsURL = p.signsURL || prepared.text.coversURL()
+	p.signsURL = p.signsURL || prepared.template.coversURL()
 	p.needs.Topics = p.needs.Topics || s.Topic.given()
 	return prepared, nil
 }
@@ -120,11 +123,11 @@ func (s *signer) validate() error {
 		return fmt.Errorf("unknown encoding %q: use hex, base64 or base64url", s.Encoding)
 	case !s.given():
 		return errors.New("a signature needs the name of its header")
-	case strings.IndexAny(s.Prefix, dividers) == 0:
+	case strings.IndexAny(s.Prefix, separators) == 0:
 		return errors.New("a prefix cannot start with a space, a comma or a semicolon")
-	case s.Certificate != nil && !s.algorithm.public():
+	case s.Certificate != nil && !s.algorithm.asymmetric():
 		return errors.New("a certificate needs public_key, such as rsa-sha256")
-	case s.algorithm.family == familyHash && !s.text.has("secret"):
+	case s.algorithm.family == familyHash && !s.template.has("secret"):
 		return errors.New("the signed text of a hash needs {secret}, or anyone could make it")
 	}
 	for _, name := range s.headers() {
@@ -135,18 +138,18 @@ func (s *signer) validate() error {
 	return cmp.Or(s.validateText(), s.validateTimestamp())
 }
 
-// validateText refuses a signed text that leaves open what the scheme relies on.
+// validateText refuses a signed text that omits something the scheme relies on, which anyone could then change.
 func (s *signer) validateText() error {
 	switch {
 	case s.Formula != nil:
 		return nil
-	case s.Query == "" && s.text.covers(s.Place):
+	case s.Query == "" && s.template.covers(s.Place):
 		return errors.New("the signed text cannot hold the signature's own " + s.Place.String())
-	case s.BodyHash == nil && !s.Nonce.given() && !s.text.readsBody():
+	case s.BodyHash == nil && !s.Nonce.given() && !s.template.readsBody():
 		return errors.New("the signed text needs {body}, or anyone could change the body")
-	case s.BodyHash != nil && !s.text.covers(s.BodyHash.Place):
+	case s.BodyHash != nil && !s.template.covers(s.BodyHash.Place):
 		return fmt.Errorf("the signed text must hold the body's hash, which is in %s", s.BodyHash.Place)
-	case s.Topic.given() && !s.text.covers(s.Topic):
+	case s.Topic.given() && !s.template.covers(s.Topic):
 		return fmt.Errorf("the signed text must hold the topic, which is in %s", s.Topic)
 	}
 	return nil
@@ -155,13 +158,13 @@ func (s *signer) validateText() error {
 func (s *signer) validateTimestamp() error {
 	stamp := s.Timestamp
 	switch {
-	case stamp == nil && s.text.has("timestamp"):
+	case stamp == nil && s.template.has("timestamp"):
 		return errors.New("the signed text has {timestamp}, but no timestamp header is named")
 	case stamp == nil:
 		return nil
 	case !stamp.given() && stamp.Prefix == "" && !stamp.First:
 		return errors.New(`a timestamp needs a header of its own, or a prefix such as "t=" in the signature's header`)
-	case s.Formula == nil && !s.text.has("timestamp", "listed-headers") && !s.text.covers(stamp.Place):
+	case s.Formula == nil && !s.template.has("timestamp", "listed-headers") && !s.template.covers(stamp.Place):
 		return errors.New("the signed text needs {timestamp}, or anyone could change the timestamp")
 	case stamp.Tolerance < 0:
 		return errors.New("a timestamp's tolerance cannot be negative")

@@ -23,12 +23,12 @@ const (
 type Timestamp struct {
 	// Place holds the timestamp. Leave it empty for one in the signature's own header.
 	Place
-	// Prefix marks the timestamp among the items of the signature's own header, as "t=" does.
+	// Prefix marks the timestamp among the entries of the signature's own header, as "t=" does.
 	Prefix string
-	// First says that it is the first item of that header, with no mark.
+	// First says that the timestamp is the first entry of that header, and has no prefix.
 	First bool
-	// Format is for a timestamp that the relay writes, and defaults to that of
-	// the one it replaces, or else Seconds. All three formats are read.
+	// Format is how the relay writes a timestamp. It defaults to the format of the one being replaced, or else Seconds. All
+	// three formats are read.
 	Format TimeFormat
 	// Tolerance is the most by which it may differ, either way, from the time of arrival. 0 is no limit.
 	Tolerance time.Duration
@@ -39,7 +39,8 @@ const AnyAge time.Duration = -1
 
 // timestamp returns a scheme's timestamp with the source's own tolerance, if it has one.
 func (p *Provider) timestamp(t Timestamp) *Timestamp {
-	if p.needs.Timed = true; p.preset.Tolerance != 0 {
+	p.needs.Timed = true
+	if p.preset.Tolerance != 0 {
 		t.Tolerance = max(p.preset.Tolerance, 0)
 	}
 	return &t
@@ -63,8 +64,8 @@ func parseTime(stamp string) (time.Time, TimeFormat, bool) {
 	return time.Unix(number, 0), Seconds, true
 }
 
-// spell writes at as the provider would, in place of old.
-func (t *Timestamp) spell(at time.Time, old string) string {
+// format writes at as the provider would. old is the timestamp that it replaces, if any.
+func (t *Timestamp) format(at time.Time, old string) string {
 	format := t.Format
 	if _, used, ok := parseTime(old); ok && format == "" {
 		format = used

@@ -28,20 +28,21 @@ func (t Token) String() string {
 	return "the secret in " + t.short()
 }
 
-func (t Token) prepare(p *Provider) (method, error) {
+func (t Token) prepare(p *Provider) (verifier, error) {
 	if err := t.Place.prepare(); err != nil {
 		return nil, err
 	}
 	if !t.given() || strings.HasSuffix(t.Header, "*") {
 		return nil, errors.New("a secret needs the whole name of its header")
 	}
-	if p.credentials = append(p.credentials, t.Place); t == Basic {
+	p.credentials = append(p.credentials, t.Place)
+	if t == Basic {
 		p.challenges = new(challenges)
 	}
 	return t, nil
 }
 
-func (Token) keying() keying { return bySecret }
+func (Token) needsSecret() bool { return true }
 
 // parseKey returns the value that the sender must present.
 func (t Token) parseKey(secret string) (key, error) {
@@ -54,13 +55,13 @@ func (t Token) parseKey(secret string) (key, error) {
 	return KeyText.parse(strings.TrimSpace(t.Prefix + secret))
 }
 
-func (t Token) verify(m *message, keys []key) error {
-	offered := m.credential(t.Place)
-	if offered.value == "" && !m.proof.has(offered.name) {
+func (t Token) verify(r *request, keys []key) error {
+	offered := r.credential(t.Place)
+	if offered.value == "" && !r.proof.has(offered.name) {
 		return absentError(t.Place.String())
 	}
 	for _, k := range keys {
-		if m.presents(offered, string(k.bytes)) {
+		if r.presents(offered, string(k.bytes)) {
 			return nil
 		}
 	}
@@ -70,7 +71,7 @@ func (t Token) verify(m *message, keys []key) error {
 	return wrongSecret(t.Place.String(), keys)
 }
 
-func (t Token) sign(m *message, k key) error { return t.write(m, string(k.bytes)) }
+func (t Token) sign(r *request, k key) error { return t.write(r, string(k.bytes)) }
 
 func (t Token) caveat() string {
 	switch {

@@ -13,7 +13,7 @@ import (
 
 const (
 	checkInterval = 5 * time.Minute
-	// followUp is when a check that was asked for is repeated, for the attempts that the provider had not listed yet.
+	// followUp is how soon a requested check is repeated, to catch the attempts that the provider had not listed yet.
 	followUp = time.Minute
 	// overlap is how far a check looks behind the last one, for entries that were listed late and for clocks that differ.
 	overlap = 10 * time.Minute
@@ -23,30 +23,32 @@ const (
 
 // A check is one pass through the provider's list, from its newest entry backwards.
 type check struct {
-	// Entries from From on are looked at. Those before Known were so by the last check.
+	// The check looks at entries from From on. The last check covered those before Known.
 	From, Known time.Time
-	// Until is the time that the check vouches for. It lags the provider's clock by Settling.
+	// Until is the time up to which the list will have been checked. It is Settling behind the provider's clock.
 	Until    time.Time
 	Settling time.Duration
-	// Since is that of the request for it, if there was one.
+	// Requested says that the check was asked for, and Since how far back, if at all.
 	Since     time.Time
 	Requested bool
 
+	// Page names the next page to read, and Pages counts those that have been.
 	Page  string
 	Pages int
-	// Rank falls with each entry, so that it orders those of one second.
-	Rank   int64
+	// Rank decreases with each missing entry, and so orders entries that have the same second.
+	Rank int64
+	// Serial is the highest serial number seen.
 	Serial int64
 	// PassedKnown says that a page has gone back as far as Known.
 	PassedKnown bool
 }
 
-// forgottenBefore returns the time before which an event that did arrive may have left no claim.
-func (r *run) forgottenBefore(now time.Time) time.Time {
+// claimLifetime returns how long an event that arrived is sure to have a claim, or 0 if that is forever.
+func (r *run) claimLifetime() time.Duration {
 	if r.config.Retention == 0 {
-		return time.Time{}
+		return 0
 	}
-	return now.Add(-max(r.source.Dedupe, r.config.Retention))
+	return max(r.source.Dedupe, r.config.Retention)
 }
 
 func (r *run) beginCheck(ctx context.Context) error {
@@ -54,12 +56,13 @@ func (r *run) beginCheck(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	now, title := r.now(), r.traits.Title
-	if r.Hook = hook; !r.Busy {
+	r.Hook = hook
+	now := r.now()
+	if !r.Busy {
 		r.Counts = Counts{}
 	}
 	if hook.Unlisted {
-		r.noteGap(title + " has disabled the webhook after failures, and keeps nothing of what happens until it is enabled again")
+		r.noteGap(r.traits.Title + " has disabled the webhook after failures, and keeps nothing of what happens until it is enabled again")
 	}
 	c := &check{From: schedule.Latest(r.CheckedUntil.Add(-overlap), r.BeganAt), Known: r.CheckedUntil, Until: now, Requested: r.Requested != nil}
 	if c.Requested {
@@ -68,30 +71,38 @@ func (r *run) beginCheck(ctx context.Context) error {
 		// An event that is about to be sent is not missing.
 		c.Settling = r.traits.Settling
 	}
-	visible, why := now.Add(-r.traits.Window), fmt.Sprintf("%s lists only the last %d days", title, r.traits.Window/(24*time.Hour))
-	forgotten := r.forgottenBefore(now)
 	if !c.Since.IsZero() {
-		// Events that may have been forgotten are fetched only as far back as was asked, even if the last check is older.
-		c.From, c.Known, forgotten = earliest(c.From, c.Since), earliest(c.Known, c.Since), earliest(forgotten, c.Since)
+		c.From, c.Known = schedule.Earliest(c.From, c.Since), schedule.Earliest(c.Known, c.Since)
 	}
-	if forgotten.After(visible) {
-		visible, why = forgotten, "the relay no longer knows which events it had then, so only --since asks for them"
+	horizon, why := r.horizon(now, c.Since)
+	if c.Known.Before(horizon.Add(-gapTolerance)) {
+		r.noteGap(fmt.Sprintf("The time from %s to %s was not checked: %s", c.Known.UTC().Format(time.RFC3339), horizon.UTC().Format(time.RFC3339), why))
 	}
-	if c.Known.Before(visible.Add(-gapTolerance)) {
-		r.noteGap(fmt.Sprintf("The time from %s to %s was not checked: %s", spell(c.Known), spell(visible), why))
-	}
-	c.From, c.Until = schedule.Latest(c.From, visible), now.Add(-c.Settling)
-	// After a long gap the database may be a restored one, which lacks events that the provider saw arrive.
+	c.From, c.Until = schedule.Latest(c.From, horizon), now.Add(-c.Settling)
+	// Only a routine check can skip what the provider saw arrive. After a long gap, the database may have been restored from a
+	// backup that lacks those events.
 	routine := r.Serial != nil && c.Known.After(now.Add(-3*checkInterval)) && c.Since.IsZero()
 	c.Page = r.feed.FirstPage(hook, feed.Query{From: c.From, Until: c.Until, OnlyFailed: routine && !c.Requested})
 	r.Check, r.Requested = c, nil
 	return nil
 }
 
-// restartCheck gives up the check under way, if any, and has the next step begin one that covers as much.
+// horizon returns the earliest time that a check can go back to, and why it can go no further.
+func (r *run) horizon(now, since time.Time) (time.Time, string) {
+	listed := now.Add(-r.traits.Window)
+	if lifetime := r.claimLifetime(); lifetime > 0 {
+		// An older event may have arrived and lost its claim, so it is fetched only if since asks for it.
+		if remembered := schedule.Earliest(now.Add(-lifetime), since); remembered.After(listed) {
+			return remembered, "the relay no longer knows which events it had then, so only --since asks for them"
+		}
+	}
+	return listed, fmt.Sprintf("%s lists only the last %d days", r.traits.Title, r.traits.Window/(24*time.Hour))
+}
+
+// restartCheck abandons the check under way, if any, and has the next step begin one that goes back as far.
 func (r *run) restartCheck() {
 	if c := r.Check; c != nil && !c.Since.IsZero() {
-		r.ask(request{Since: c.Since})
+		r.addRequest(checkRequest{Since: c.Since})
 	}
 	r.Check, r.NextCheckAt = nil, time.Time{}
 }
@@ -102,8 +113,8 @@ func (r *run) checkPage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !r.InResend {
-		r.answered()
+	if !r.ResendFailed {
+		r.clearProblem()
 	}
 	if c.Pages++; c.Pages == 1 && !page.Now.IsZero() && page.Now.Add(-c.Settling).Before(c.Until) {
 		c.Until = page.Now.Add(-c.Settling)
@@ -125,7 +136,8 @@ func (r *run) checkPage(ctx context.Context) error {
 	return nil
 }
 
-// timeOf gives an entry without a time, as older versions of GitLab list, the earliest that it can have.
+// timeOf returns an entry's time. Older versions of GitLab list none: a new entry then gets the earliest time that it can
+// have, and an old one the zero time, which ends the check.
 func (r *run) timeOf(entry feed.Entry) time.Time {
 	switch c := r.Check; {
 	case !entry.At.IsZero():
@@ -148,8 +160,9 @@ func (r *run) checkEntry(ctx context.Context, entry feed.Entry, at time.Time) er
 	}
 	// An entry without a time may be new, and then stays listed for a whole window.
 	expiresAt := cmp.Or(entry.At, r.now()).Add(r.traits.Window)
-	if forgotten := r.forgottenBefore(at); c.Since.IsZero() && !forgotten.IsZero() {
-		expiresAt = earliest(expiresAt, at.Add(at.Sub(forgotten)))
+	if lifetime := r.claimLifetime(); lifetime > 0 && c.Since.IsZero() {
+		// After that, the event could have arrived and lost its claim again.
+		expiresAt = schedule.Earliest(expiresAt, at.Add(lifetime))
 	}
 	c.Rank--
 	r.Counts.Missing++
@@ -168,6 +181,7 @@ func (r *run) endCheck() {
 	r.Check, r.Serial, r.CheckedUntil, r.NextCheckAt = nil, &c.Serial, schedule.Latest(c.Until, r.BeganAt), r.now().Add(interval)
 }
 
+// noteGap records a gap. The same gap keeps its first time for as long as it is shown.
 func (r *run) noteGap(text string) {
 	if r.Gap == nil || r.Gap.Text != text || r.now().Sub(r.Gap.NoticedAt) > gapShown {
 		r.Gap = &gap{Text: text, NoticedAt: r.now()}

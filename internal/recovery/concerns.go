@@ -45,7 +45,7 @@ func (s *Service) Concerns(ctx context.Context) (concerns []health.Concern, err 
 	return concerns, nil
 }
 
-// failing returns a concern without a title if recovery works.
+// failing returns the concern about a recovery that does not work, or one without a title if it works.
 func (r *run) failing(ctx context.Context) (health.Concern, error) {
 	name := r.source.Name
 	if r.Stuck {

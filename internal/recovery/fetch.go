@@ -18,11 +18,11 @@ import (
 const (
 	// fetchRows is how many missing events a step looks at, which covers a page of any provider.
 	fetchRows = 100
-	// fetchTime ends a step in time for its commit to show that the job is alive.
+	// fetchTime keeps a step well below stallAfter, since only its commit shows that the job is alive.
 	fetchTime = time.Second
 )
 
-// tryWaits come after each try for an event that then does not arrive.
+// tryWaits are the waits before asking again for an event that still has not arrived.
 var tryWaits = backoff.Schedule{Retries: 1 << 30, Waits: []time.Duration{time.Minute, 5 * time.Minute, 25 * time.Minute, 2 * time.Hour, 6 * time.Hour}}
 
 // fetch gets the oldest of the missing events that are due, and returns how long to wait before the next step.
@@ -36,7 +36,7 @@ func (r *run) fetch(ctx context.Context, due []store.MissingEvent) (time.Duratio
 		case arrived:
 			r.change.Removed = append(r.change.Removed, event.EventID)
 		case event.ExpiresAt.Before(r.now()):
-			r.lose(event, "stayed missing until it was too late to ask for it")
+			r.giveUp(event, "stayed missing until it was too late to ask for it")
 		case event.Ref == "":
 			return 0, r.importFrom(ctx, due[i:])
 		default:
@@ -50,34 +50,38 @@ func (r *run) fetch(ctx context.Context, due []store.MissingEvent) (time.Duratio
 
 func (r *run) resend(ctx context.Context, event store.MissingEvent) error {
 	err := r.feed.Resend(ctx, r.Hook, event.Ref)
-	// A refusal of this one event must not hold up the others.
-	refusal, refused := errors.AsType[*feed.Error](err)
-	ofThisEvent := refused && slices.Contains([]int{http.StatusBadRequest, http.StatusGone, http.StatusUnprocessableEntity}, refusal.Status)
+	// A failure that concerns only this event must not hold up the others.
+	failure, failed := errors.AsType[*feed.Error](err)
+	ofThisEvent := failed && slices.Contains([]int{http.StatusBadRequest, http.StatusGone, http.StatusUnprocessableEntity}, failure.Status)
 	if err != nil && !ofThisEvent {
-		// GitHub also answers 404 to a token that may only read, so that is a problem as well as a try.
-		if refused && refusal.Status == http.StatusNotFound {
-			r.tried(event)
+		// A 404 may be about this event, but GitHub also gives it to a read-only token. So it counts both as a try and as a problem.
+		if failed && failure.Status == http.StatusNotFound {
+			r.recordTry(event)
 		}
-		r.InResend = true
+		r.ResendFailed = true
 		return err
 	}
-	if r.answered(); err == nil {
+	r.clearProblem()
+	if err == nil {
 		r.Counts.Resent++
 	}
-	r.tried(event)
+	r.recordTry(event)
 	return nil
 }
 
-func (r *run) tried(event store.MissingEvent) {
+// recordTry schedules the next try for an event.
+func (r *run) recordTry(event store.MissingEvent) {
 	event.Tries++
 	wait, _ := tryWaits.Next(event.Tries, 0)
 	event.DueAt = r.now().Add(wait)
-	if r.change.Tried = append(r.change.Tried, event); event.Tries > 1 && r.OverdueSince.IsZero() {
+	r.change.Tried = append(r.change.Tried, event)
+	if event.Tries > 1 && r.OverdueSince.IsZero() {
 		r.OverdueSince = r.now()
 	}
 }
 
-func (r *run) lose(event store.MissingEvent, why string) {
+// giveUp stops asking for an event, and reports it as a gap. why is worded to follow "the event".
+func (r *run) giveUp(event store.MissingEvent, why string) {
 	r.Counts.Lost++
 	r.change.Removed = append(r.change.Removed, event.EventID)
 	r.config.Logger.Warn("a missing event cannot be recovered", "source", r.source.Name, "event_id", event.EventID, "reason", why)

@@ -14,13 +14,13 @@ import (
 // importBytes bounds what one transaction imports.
 const importBytes = 1 << 20
 
-// importFrom reads the page that lists the first of due again, and imports as many of due as it has, in their order.
+// importFrom reads the page with the first of the due events again, and imports them in order until one is not on that page.
 func (r *run) importFrom(ctx context.Context, due []store.MissingEvent) error {
 	listed, err := r.relist(ctx, due[0])
 	if err != nil {
 		return err
 	}
-	r.answered()
+	r.clearProblem()
 	var batch []imported
 	size := 0
 	for i, event := range due {
@@ -34,23 +34,24 @@ func (r *run) importFrom(ctx context.Context, due []store.MissingEvent) error {
 		case arrived:
 			r.change.Removed = append(r.change.Removed, event.EventID)
 		case !found:
-			r.tried(event)
+			r.recordTry(event)
 		case entry.Body == nil:
-			r.lose(event, "is not in "+r.traits.Title+"'s list in a form that can be imported")
+			r.giveUp(event, "is not in "+r.traits.Title+"'s list in a form that can be imported")
 		case int64(len(entry.Body)) > r.config.MaxBody:
-			r.lose(event, "is larger than --max-body")
+			r.giveUp(event, "is larger than --max-body")
 		default:
 			next, err := r.prepareImport(ctx, entry)
 			if err != nil {
 				return err
 			}
-			batch, size = append(batch, next), size+next.weight()
+			batch, size = append(batch, next), size+next.size()
 		}
 	}
 	return r.storeImports(ctx, batch)
 }
 
-// relist returns the page that now has an event, by event ID. New entries push older ones on to GitLab's later pages.
+// relist returns the entries, by event ID, of the page that now has an event, or nil if none has. New entries push older
+// ones on to GitLab's later pages, so it reads on from the page where the event was.
 func (r *run) relist(ctx context.Context, event store.MissingEvent) (map[string]feed.Entry, error) {
 	for name := event.Page; ; {
 		page, err := r.feed.List(ctx, r.Hook, name)
@@ -70,15 +71,15 @@ func (r *run) relist(ctx context.Context, event store.MissingEvent) (map[string]
 	}
 }
 
-// imported is an entry as the request that the provider would have sent.
+// imported is an entry, turned into the request that the provider would have sent.
 type imported struct {
 	eventID string
 	request *webhook.Request
 	plans   []webhook.Plan
 }
 
-// weight is about how many bytes it takes to store.
-func (i imported) weight() int {
+// size estimates how many bytes it takes to store.
+func (i imported) size() int {
 	const row = 4096
 	total := row + len(i.request.Body)
 	for _, plan := range i.plans {
@@ -96,7 +97,7 @@ func (r *run) prepareImport(ctx context.Context, entry feed.Entry) (imported, er
 		Method: http.MethodPost, Header: entry.Header, Body: entry.Body,
 	}
 	if err := r.source.Provider.Sign(req, r.source.Base()); err != nil {
-		return imported{}, feed.Refuse("an imported event cannot be signed: " + err.Error())
+		return imported{}, feed.Permanent("an imported event cannot be signed: " + err.Error())
 	}
 	r.source.Provider.RemoveCredentials(req)
 	body, err := payload.Of(req)

@@ -17,7 +17,7 @@ const (
 	maxPreviewWait = 10 * time.Second
 )
 
-// Preview makes the check that [Service.Start] would, and stores and fetches nothing. It may take long.
+// Preview runs the check that [Service.Start] would, but stores and fetches nothing. It can take a long time.
 func (s *Service) Preview(ctx context.Context, name string, since time.Time) (Progress, error) {
 	source, err := s.source(name, since)
 	if err != nil {
@@ -28,7 +28,7 @@ func (s *Service) Preview(ctx context.Context, name string, since time.Time) (Pr
 		return Progress{}, err
 	}
 	r.restartCheck()
-	r.ask(request{Since: since, ByHand: true})
+	r.addRequest(checkRequest{Since: since, Manual: true})
 	known, err := s.stored.Due(ctx, name, time.UnixMicro(math.MaxInt64), math.MaxInt32)
 	if err != nil {
 		return Progress{}, err

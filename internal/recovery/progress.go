@@ -7,7 +7,7 @@ import (
 	"relay/internal/schedule"
 )
 
-// gapShown is how long events that cannot be got back stay a concern.
+// gapShown is how long events that cannot be recovered stay a concern.
 const gapShown = 3 * 24 * time.Hour
 
 // State says what a recovery is doing.
@@ -17,7 +17,7 @@ type State string
 const (
 	Checking State = "checking"
 	Fetching State = "fetching"
-	// Waiting is held up by a rate limit or a passing fault, and Failing by something that needs a person. Both try again.
+	// Waiting is held up by a rate limit or a temporary failure, and Failing by something that needs a person. Both try again.
 	Waiting State = "waiting"
 	Failing State = "failing"
 	Idle    State = "idle"
@@ -28,7 +28,8 @@ type Counts struct {
 	// Checked counts the entries of the provider's list, and Missing those whose event had not arrived.
 	Checked int64 `json:"checked"`
 	Missing int64 `json:"missing"`
-	// Resent were asked of the provider again, and Imported were taken from its list. Lost could be neither.
+	// Resent counts the events that the provider was asked to send again, Imported those taken from its list, and Lost those
+	// given up.
 	Resent   int64 `json:"resent"`
 	Imported int64 `json:"imported"`
 	Lost     int64 `json:"lost"`
@@ -46,7 +47,7 @@ type Progress struct {
 	// Problem is why the last call failed, which is made again at RetryAt.
 	Problem string    `json:"problem,omitempty"`
 	RetryAt time.Time `json:"retry_at,omitzero"`
-	// Gap tells of events that cannot be got back.
+	// Gap describes events that cannot be recovered.
 	Gap string `json:"gap,omitempty"`
 	// Examples are the oldest missing events. Only a dry run has them.
 	Examples []Example `json:"examples,omitempty"`

@@ -1,8 +1,9 @@
 // Package recovery gets back the webhooks that never arrived.
 //
-// A check reads the provider's list from the newest entry back to the last check, and notes each event that has no
-// claim. Those are then fetched, oldest first: the provider sends them again, or they are imported from its list.
-// Each call to the provider is one step, which commits with the source's state, so any node can go on after any step.
+// A check reads the provider's list from the newest entry back to the last check, and records each event that has no claim
+// as missing. Missing events are then fetched, oldest first: the provider sends them again, or they are imported from its
+// list. Each call to the provider is one step, which is committed together with the source's state, so any node can continue
+// after any step.
 package recovery
 
 import (
@@ -11,15 +12,12 @@ import (
 	"log/slog"
 	"time"
 
-	"relay/internal/backoff"
 	"relay/internal/history"
 	"relay/internal/jobs"
+	"relay/internal/recovery/feed"
 	"relay/internal/rules"
 	"relay/internal/store"
 )
-
-// stallAfter is how long a recovery may go without a step before its job is taken for lost.
-const stallAfter = 5 * time.Second
 
 // Config is what a [Service] needs.
 type Config struct {
@@ -32,7 +30,7 @@ type Config struct {
 	Retention time.Duration
 }
 
-// Service recovers for every source that has recover. It is safe for concurrent use.
+// Service recovers missed webhooks for every source that has the key recover. It is safe for concurrent use.
 type Service struct {
 	config Config
 	stored store.Recoveries
@@ -53,17 +51,18 @@ func New(config Config) *Service {
 	return s
 }
 
-// Run asks for a check now, after each outage of the database, and whenever one is due, until ctx ends.
-// The relay must be taking webhooks by then.
+// Run starts a check now, after each outage of the database, and whenever one is due, until ctx ends. The relay must already
+// be accepting webhooks, since providers are asked to send them again.
 func (s *Service) Run(ctx context.Context) { s.jobs.Run(ctx) }
 
-// Start asks for a check of a source now. With since, it reaches back that far, whatever was checked or has expired before.
+// Start requests a check of a source now. With since, the check goes back to that time, even if it was checked before or its
+// claims have expired.
 func (s *Service) Start(ctx context.Context, name string, since time.Time) (Progress, error) {
 	source, err := s.source(name, since)
 	if err != nil {
 		return Progress{}, err
 	}
-	if err := s.request(ctx, source, request{Since: since, ByHand: true}); err != nil {
+	if err := s.requestCheck(ctx, source, checkRequest{Since: since, Manual: true}); err != nil {
 		return Progress{}, err
 	}
 	s.jobs.Start(ctx, recoverArgs{name})
@@ -83,14 +82,14 @@ func (s *Service) source(name string, since time.Time) (*rules.Source, error) {
 	}
 }
 
-// request stores the wish for a check, and makes the recovery due.
-func (s *Service) request(ctx context.Context, source *rules.Source, wish request) error {
+// requestCheck stores a request for a check, and makes the recovery due. It tries again if another change is saved first.
+func (s *Service) requestCheck(ctx context.Context, source *rules.Source, wanted checkRequest) error {
 	for {
 		r, err := s.load(ctx, source)
 		if err != nil {
 			return err
 		}
-		r.ask(wish)
+		r.addRequest(wanted)
 		r.change.Hurry = true
 		if saved, err := r.save(ctx, s.now()); saved || err != nil {
 			return err
@@ -104,8 +103,8 @@ func (s *Service) load(ctx context.Context, source *rules.Source) (*run, error) 
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Service: s, revision: all[source.Name].Revision}
-	r.use(source)
+	list := feed.Open(source, s.config.PublicURL)
+	r := &run{Service: s, source: source, feed: list, traits: list.Traits(), revision: all[source.Name].Revision}
 	if r.revision != 0 {
 		if err := json.Unmarshal(all[source.Name].State, &r.state); err != nil {
 			return nil, err
@@ -117,107 +116,4 @@ func (s *Service) load(ctx context.Context, source *rules.Source) (*run, error) 
 		r.state, r.change.Reset = state{Target: target, BeganAt: began, CheckedUntil: began}, true
 	}
 	return r, nil
-}
-
-// tasks has one recovery for each source with recover.
-type tasks struct {
-	*Service
-	// checked has the sources for which this node has asked for a check, since it started or the database was last down.
-	checked map[string]bool
-	// tidied is the set of rules for which the recoveries of other sources have been deleted.
-	tidied *rules.Set
-}
-
-func (t *tasks) Due(ctx context.Context) (due []recoverArgs, err error) {
-	set := t.config.Rules()
-	if err := t.config.Store.Ready(); err != nil {
-		t.checked = nil
-		return nil, err
-	}
-	if t.tidied == set && !anyRecovers(set) {
-		return nil, nil
-	}
-	all, err := t.stored.All(ctx)
-	if err != nil {
-		t.checked = nil
-		return nil, err
-	}
-	if err := t.tidy(ctx, set, all); err != nil {
-		return nil, err
-	}
-	for name, source := range set.Sources {
-		switch stored, known := all[name]; {
-		case source.Recover == nil:
-		case !known || !t.checked[name]:
-			if err := t.request(ctx, source, request{}); err != nil {
-				return nil, err
-			}
-			t.checked[name], due = true, append(due, recoverArgs{name})
-		case !stored.DueAt.After(t.now()):
-			due = append(due, recoverArgs{name})
-		}
-	}
-	return due, nil
-}
-
-// tidy acts on new rules. It forgets the sources that have lost recover, so that turning it on again sends no old history.
-func (t *tasks) tidy(ctx context.Context, set *rules.Set, all map[string]store.Recovery) error {
-	if t.tidied == set && t.checked != nil {
-		return nil
-	}
-	for name := range all {
-		if source := set.Sources[name]; source == nil || source.Recover == nil {
-			if err := t.stored.Forget(ctx, name); err != nil {
-				return err
-			}
-		}
-	}
-	// New rules may also have mended a token or a secret, which is worth a check.
-	t.tidied, t.checked = set, map[string]bool{}
-	return nil
-}
-
-func anyRecovers(set *rules.Set) bool {
-	for _, source := range set.Sources {
-		if source.Recover != nil {
-			return true
-		}
-	}
-	return false
-}
-
-func (t *tasks) Reserve(ctx context.Context, task recoverArgs) (bool, error) {
-	return t.stored.Postpone(ctx, task.Source, stallAfter)
-}
-
-func (t *tasks) Work(ctx context.Context, task recoverArgs, until time.Time) (more bool, err error) {
-	var r *run
-	for time.Now().Before(until) {
-		source := t.config.Rules().Sources[task.Source]
-		if source == nil || source.Recover == nil {
-			return false, nil
-		}
-		if r == nil || r.source != source {
-			if r, err = t.load(ctx, source); err != nil {
-				return false, err
-			}
-		}
-		wait, err := r.step(ctx)
-		if err != nil {
-			return false, err
-		}
-		staying := wait < stallAfter
-		dueAt := t.now().Add(wait)
-		if staying {
-			dueAt = dueAt.Add(stallAfter)
-		}
-		// If it is not saved, a request or another job came first, and a job follows from that.
-		if saved, err := r.save(ctx, dueAt); err != nil || !saved || !staying {
-			return false, err
-		}
-		if !backoff.Sleep(ctx, wait) {
-			return false, ctx.Err()
-		}
-	}
-	return true, nil
 }

@@ -246,7 +246,7 @@ func TestGitHubsRateLimitsAreWaitedOut(t *testing.T) {
 			assert.WithinDuration(t, f.now().Add(c.wait), progress.RetryAt, 20*time.Second)
 			assert.Empty(t, f.concern())
 			f.Calls()
-			require.NoError(t, f.request(t.Context(), f.set.Sources[f.Name], request{}))
+			require.NoError(t, f.requestCheck(t.Context(), f.set.Sources[f.Name], checkRequest{}))
 			f.at(now + c.wait/2)
 			assert.Empty(t, f.Calls(), "not even a request cuts the wait short")
 		}

@@ -7,6 +7,7 @@ import (
 
 	"relay/internal/recovery/feed"
 	"relay/internal/rules"
+	"relay/internal/schedule"
 )
 
 // state is what is stored of a source's recovery. It holds no secret, and nothing of a payload.
@@ -18,24 +19,26 @@ type state struct {
 
 	// The provider's list has been checked up to CheckedUntil, by its clock.
 	CheckedUntil time.Time
-	// Serial is that of the newest entry that was checked. It is nil before the first check.
+	// Serial is the serial number of the newest entry that was checked. It is nil before the first check.
 	Serial      *int64
 	NextCheckAt time.Time
-	Requested   *request
-	Check       *check
-	Counts      Counts
-	// Busy says that there is more to do than waiting.
+	// Requested is a check that has yet to begin, and Check the one under way. Either may be nil.
+	Requested *checkRequest
+	Check     *check
+	Counts    Counts
+	// Busy says that a check or a fetch is under way, or about to be.
 	Busy bool
 
 	// Failures counts the calls that have failed in a row, since FailingSince. Problem is why the last one did.
 	Failures     int
 	FailingSince time.Time
 	Problem      string
-	// InResend says that the last failure was that of a resend, which a list that can be read does not mend.
-	InResend bool
-	// Stuck says that the problem is worth a person's attention.
+	// ResendFailed says that the last failure was that of a resend, so reading the list successfully does not clear it.
+	ResendFailed bool
+	// Stuck says that the problem needs a person's attention.
 	Stuck bool
-	// No call is made before RetryAt, unless a check is asked for, and none at all before LimitedUntil.
+	// RetryAt is the end of the wait after a failure, which a requested check cuts short. LimitedUntil is the end of a rate
+	// limit, which nothing does.
 	RetryAt, LimitedUntil time.Time
 
 	// OverdueSince is when an event first stayed missing although it had been asked for.
@@ -43,13 +46,14 @@ type state struct {
 	Gap          *gap
 }
 
-// request is the wish for a check ahead of the schedule.
-type request struct {
-	Since  time.Time
-	ByHand bool
+// checkRequest asks for a check ahead of the schedule.
+type checkRequest struct {
+	Since time.Time
+	// Manual says that a person asked, which also clears the last problem and the counts.
+	Manual bool
 }
 
-// gap tells of events that cannot be got back.
+// gap describes events that cannot be recovered.
 type gap struct {
 	Text      string
 	NoticedAt time.Time
@@ -59,26 +63,17 @@ func targetOf(r *rules.Recover) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{r.Provider, r.API.String(), r.Repo, r.Org, r.AppID, r.Project, r.Hook})))
 }
 
-// ask adds a wish to any that is still open.
-func (s *state) ask(wish request) {
-	if wish.ByHand {
+// addRequest merges a request with any that is still waiting, and keeps the earlier Since.
+func (s *state) addRequest(wanted checkRequest) {
+	if wanted.Manual {
 		s.Gap, s.Counts = nil, Counts{}
-		s.answered()
+		s.clearProblem()
 	}
-	if open := s.Requested; open != nil && !open.Since.IsZero() && (wish.Since.IsZero() || open.Since.Before(wish.Since)) {
-		wish.Since = open.Since
+	if s.Requested != nil {
+		wanted.Since = schedule.Earliest(wanted.Since, s.Requested.Since)
 	}
-	s.Requested, s.RetryAt, s.Busy = &wish, time.Time{}, true
+	s.Requested, s.RetryAt, s.Busy = &wanted, time.Time{}, true
 }
 
-// answered ends a problem.
-func (s *state) answered() { s.Failures, s.Problem, s.Stuck, s.InResend = 0, "", false, false }
-
-func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func spell(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+// clearProblem records that calls to the provider work again.
+func (s *state) clearProblem() { s.Failures, s.Problem, s.Stuck, s.ResendFailed = 0, "", false, false }

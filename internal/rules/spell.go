@@ -4,11 +4,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v4"
 
 	"relay/internal/backoff"
+	"relay/internal/terminal"
 	"relay/internal/webhook"
 )
 
@@ -50,7 +50,7 @@ func (r *Rule) YAML(url string) (string, error) {
 	if o := r.Order; o != nil {
 		keys.Order = &order{Key: o.Key.String(), Version: o.Version.String()}
 		if o.Debounce > 0 {
-			keys.Order.Debounce = spellDuration(o.Debounce)
+			keys.Order.Debounce = terminal.Duration(o.Debounce)
 		}
 	}
 	if r.Retry.Retries != backoff.Default.Retries {
@@ -58,7 +58,7 @@ func (r *Rule) YAML(url string) (string, error) {
 	}
 	if !slices.Equal(r.Retry.Waits, backoff.Default.Waits) {
 		for _, wait := range r.Retry.Waits {
-			keys.Backoff = append(keys.Backoff, spellDuration(wait))
+			keys.Backoff = append(keys.Backoff, terminal.Duration(wait))
 		}
 	}
 	return section("rules", []any{keys})
@@ -101,7 +101,3 @@ func (n names) MarshalYAML() (any, error) {
 	}
 	return []string(n), nil
 }
-
-var zeroUnits = strings.NewReplacer("h0m0s", "h", "m0s", "m")
-
-func spellDuration(d time.Duration) string { return zeroUnits.Replace(d.String()) }

@@ -8,14 +8,14 @@ import (
 	"strings"
 )
 
-// Word is one argument, already quoted. Words may be joined with +.
+// Word is one argument, or a part of one, that is already quoted. Words may be concatenated.
 type Word string
 
 // literal reports whether every shell and terminal leaves a character alone between single quotes.
 func literal(c rune) bool { return ' ' <= c && c <= '~' && !strings.ContainsRune(`'\!`, c) }
 
-// Quote returns a word that stands for text, which must hold no NUL and not end in a line break.
-// For "" it is empty, to be joined to others.
+// Quote returns a word that the shell reads as text, which must hold no NUL and not end in a line break. Quoting "" gives an
+// empty word, which is no argument by itself.
 func Quote(text string) Word {
 	if text == "" {
 		return ""
@@ -26,13 +26,13 @@ func Quote(text string) Word {
 	return Word("'" + text + "'")
 }
 
-// Join makes one word of several, without the quotes that end and start again between them.
+// Join concatenates words, and drops a closing quote that an opening quote follows at once.
 func Join(words ...Word) Word {
 	var joined strings.Builder
 	for _, word := range words {
 		joined.WriteString(string(word))
 	}
-	// No quoted text holds a quote, and none is empty, so two in a row are always such a seam.
+	// Quoted text is never empty and holds no quote, so two quotes in a row are always the boundary between two words.
 	return Word(strings.ReplaceAll(joined.String(), "''", ""))
 }
 
@@ -57,8 +57,9 @@ func (c *Command) Add(option string, value Word) {
 
 func (c Command) String() string { return strings.Join(c, " \\\n  ") }
 
-// Fed returns the command with input piped into it. A pipe carries any bytes, and any number of them.
-func (c Command) Fed(input []byte) string { return printf(string(input)) + " |\n  " + c.String() }
+// WithInput returns the command with input piped into it. Unlike an argument, a pipe carries any bytes, and any number of
+// them.
+func (c Command) WithInput(input []byte) string { return printf(string(input)) + " |\n  " + c.String() }
 
 // printf returns a command that prints text exactly.
 func printf(text string) string {

@@ -8,7 +8,7 @@ import (
 // Outline builds indented text that is safe to print. Its zero value is empty.
 type Outline struct{ text strings.Builder }
 
-// Line adds one line at the given depth, whatever line ends its arguments hold.
+// Line adds one line at the given depth. Line breaks in its arguments are escaped.
 func (o *Outline) Line(depth int, format string, args ...any) {
 	o.add(depth, Line(fmt.Sprintf(format, args...)))
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 	"unicode/utf8"
 )
 
@@ -50,27 +49,4 @@ func (t *Table) Flush() error {
 	t.rows = nil
 	_, err := io.WriteString(t.out, text.String())
 	return err
-}
-
-// Time spells t in the local zone, and the zero time as "".
-func Time(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Local().Format(time.DateTime)
-}
-
-// Span spells d in its two largest units, as in "2d3h", "5m10s" or "42ms".
-func Span(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch d = max(d, 0); {
-	case d >= day:
-		return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
-	case d >= time.Hour:
-		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
-	case d >= time.Second:
-		return d.Truncate(time.Second).String()
-	default:
-		return fmt.Sprintf("%dms", d.Milliseconds())
-	}
 }

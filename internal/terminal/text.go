@@ -1,5 +1,5 @@
-// Package terminal prints text that strangers wrote. Nothing that passes
-// through it can move the cursor, set a title or reorder a line.
+// Package terminal formats output for people, and makes untrusted text safe to print. Nothing that passes through it can
+// move the cursor, set a title or reorder a line.
 package terminal
 
 import (

@@ -29,7 +29,7 @@ func setting(name string) string {
 	return cmp.Or(strings.TrimSpace(os.Getenv(prefix+"TRACES_"+name)), strings.TrimSpace(os.Getenv(prefix+name)))
 }
 
-// newExporter has OpenTelemetry read its variables. Its errors quote no URL or header, which may hold a secret.
+// newExporter builds an exporter from the OTEL_* variables. Its errors quote no URL or header, which may hold a secret.
 func newExporter(ctx context.Context, kind string, logger *slog.Logger) (sdk.SpanExporter, error) {
 	if err := checkSettings(kind); err != nil {
 		return nil, err
@@ -39,7 +39,8 @@ func newExporter(ctx context.Context, kind string, logger *slog.Logger) (sdk.Spa
 		options = append(options, otlptracehttp.WithInsecure()) // The specification's default is http://localhost:4318.
 	}
 
-	// The library only logs a variable that it cannot follow, and would export without that header or certificate.
+	// The library only logs an invalid variable, and would then export without that header or certificate. So its log is
+	// captured while it starts, and any line is an error.
 	var faults []error
 	const withWarnings = 1
 	otel.SetLogger(funcr.New(func(_, line string) { faults = append(faults, errors.New(line)) }, funcr.Options{Verbosity: withWarnings}))
@@ -51,7 +52,7 @@ func newExporter(ctx context.Context, kind string, logger *slog.Logger) (sdk.Spa
 	return &quietExporter{SpanExporter: exporter, logger: logger}, nil
 }
 
-// checkSettings finds the mistakes that the library takes in silence.
+// checkSettings finds the mistakes that the library silently ignores.
 func checkSettings(kind string) error {
 	if kind != "" && kind != "otlp" {
 		return fmt.Errorf("OTEL_TRACES_EXPORTER is %q: give otlp or none", kind)
@@ -70,11 +71,11 @@ func checkSettings(kind string) error {
 	return nil
 }
 
-// quietExporter logs the first of a run of failures, and returns none, or the SDK would print each.
+// quietExporter logs only the first of consecutive failures. It returns no error, because the SDK would print each one.
 type quietExporter struct {
 	sdk.SpanExporter
 	logger *slog.Logger
-	// failing belongs to the one goroutine that exports.
+	// failing needs no lock, since only one goroutine exports.
 	failing bool
 }
 

@@ -16,15 +16,16 @@ type seed [sha256.Size]byte
 
 type seedKey struct{}
 
-// withIDsOf makes the next span the one of a stored request. The source and the time keep installations apart.
+// withIDsOf gives the next span the IDs that are derived from a stored request. The source and the time are hashed too, so
+// that two installations do not produce the same IDs.
 func withIDsOf(ctx context.Context, req *webhook.Request, id webhook.ID) context.Context {
 	return context.WithValue(ctx, seedKey{}, seed(sha256.Sum256(fmt.Appendf(nil, "%d %d %s", id, req.ReceivedAt.UnixMicro(), req.Source))))
 }
 
-// ids gives a span the IDs that its context asks for, or else random ones.
-type ids struct{}
+// idGenerator gives a span the IDs that withIDsOf has put in its context, or else random ones.
+type idGenerator struct{}
 
-func (ids) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
+func (idGenerator) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
 	from, given := ctx.Value(seedKey{}).(seed)
 	if !given {
 		rand.Read(from[:])
@@ -32,7 +33,7 @@ func (ids) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
 	return trace.TraceID(from[:16]), trace.SpanID(from[16:24])
 }
 
-func (i ids) NewSpanID(ctx context.Context, _ trace.TraceID) trace.SpanID {
+func (i idGenerator) NewSpanID(ctx context.Context, _ trace.TraceID) trace.SpanID {
 	_, id := i.NewIDs(ctx)
 	return id
 }

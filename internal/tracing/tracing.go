@@ -1,8 +1,7 @@
 // Package tracing exports OpenTelemetry spans: one for a request, and under it one for each attempt.
 //
-// The IDs of a request's span follow from the stored request. So any node can
-// add to its trace at any later time, and nothing is stored for the purpose.
-// Spans hold the relay's own names and IDs, and nothing from a URL, header or body.
+// The IDs of a request's span are derived from the stored request, so any node can add to its trace later without storing
+// trace context. Spans hold the relay's own names and IDs, and nothing from a URL, header or body.
 package tracing
 
 import (
@@ -45,29 +44,29 @@ func FromEnvironment(ctx context.Context, version, node string, logger *slog.Log
 	if err != nil {
 		return nil, err
 	}
-	provider := sdk.NewTracerProvider(sdk.WithBatcher(to), sdk.WithResource(service), sdk.WithIDGenerator(ids{}))
+	provider := sdk.NewTracerProvider(sdk.WithBatcher(to), sdk.WithResource(service), sdk.WithIDGenerator(idGenerator{}))
 	return &Tracer{provider: provider, tracer: provider.Tracer("relay")}, nil
 }
 
 // Close exports the spans that are left, until ctx ends.
 func (t *Tracer) Close(ctx context.Context) {
 	if t != nil {
-		_ = t.provider.Shutdown(ctx) // lost spans are no reason for a failed exit, and the collector's trouble is logged
+		_ = t.provider.Shutdown(ctx) // the exporter logs failures, and lost spans should not fail the exit
 	}
 }
 
 // Answered records the span of a request to a source.
-func (t *Tracer) Answered(req *webhook.Request, code int) {
+func (t *Tracer) Answered(req *webhook.Request, status int) {
 	if t == nil || req.Source == "" || req.Status == webhook.Captured {
 		return
 	}
 	span := t.startRequest(req, req.ID)
-	span.SetAttributes(attribute.String("relay.source", req.Source), attribute.Int("http.response.status_code", code))
+	span.SetAttributes(attribute.String("relay.source", req.Source), attribute.Int("http.response.status_code", status))
 	if req.ID != 0 {
 		span.SetAttributes(attribute.String("relay.request.id", req.ID.Request()), attribute.String("relay.request.status", string(req.Status)))
 	}
-	if code >= http.StatusInternalServerError {
-		fail(span, code)
+	if status >= http.StatusInternalServerError {
+		fail(span, status)
 	}
 	span.End()
 }
@@ -75,7 +74,8 @@ func (t *Tracer) Answered(req *webhook.Request, code int) {
 // startRequest gives the same IDs and the same sampling decision whenever it is called for a stored request.
 func (t *Tracer) startRequest(req *webhook.Request, id webhook.ID) trace.Span {
 	ctx := context.Background()
-	// A stranger has no say in traces, and a provider's choice not to sample its own is not ours.
+	// The sender's trace is joined only if the request was not rejected and the trace is sampled. So a stranger cannot add to a
+	// trace, and a provider that does not sample cannot turn the relay's spans off.
 	header := propagation.MapCarrier{"traceparent": req.Header.Get("Traceparent"), "tracestate": strings.Join(req.Header["Tracestate"], ",")}
 	sender := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(ctx, header))
 	if sender.IsSampled() && req.Status != webhook.Rejected {
@@ -111,24 +111,24 @@ func (t *Tracer) StartAttempt(message *webhook.Message) Attempt {
 	return Attempt{span}
 }
 
-// End takes the status of the service's answer, which is 0 if none came.
-func (a Attempt) End(code int, success bool) {
+// End ends the span. status is that of the service's answer, or 0 if there was none.
+func (a Attempt) End(status int, success bool) {
 	if a.span == nil {
 		return
 	}
-	if code != 0 {
-		a.span.SetAttributes(attribute.Int("http.response.status_code", code))
+	if status != 0 {
+		a.span.SetAttributes(attribute.Int("http.response.status_code", status))
 	}
 	if !success {
-		fail(a.span, code)
+		fail(a.span, status)
 	}
 	a.span.End()
 }
 
-func fail(span trace.Span, code int) {
+func fail(span trace.Span, status int) {
 	kind := "no_answer"
-	if code != 0 {
-		kind = strconv.Itoa(code)
+	if status != 0 {
+		kind = strconv.Itoa(status)
 	}
 	span.SetAttributes(attribute.String("error.type", kind))
 	span.SetStatus(codes.Error, "")

@@ -27,9 +27,9 @@ const (
 
 // Error is a call that did not succeed. It quotes no answer, since one may repeat the token.
 type Error struct {
-	// Status is 0 if there was no answer, or if the status was not the fault.
+	// Status is 0 if there was no answer, or if the status was not what went wrong.
 	Status int
-	// Permanent says that a person must mend something first.
+	// Permanent says that retrying will not help until a person has fixed something.
 	Permanent bool
 	// RateLimited says that no call may be made for Wait, which is 0 if the provider did not say how long.
 	RateLimited bool
@@ -38,8 +38,8 @@ type Error struct {
 	text string
 }
 
-// Refuse returns a permanent [Error].
-func Refuse(text string) error { return &Error{Permanent: true, text: text} }
+// Permanent returns an [Error] that retrying will not fix.
+func Permanent(text string) error { return &Error{Permanent: true, text: text} }
 
 func (e *Error) Error() string { return e.text }
 
@@ -81,7 +81,7 @@ func (c *client) get(ctx context.Context, path, query string, out any) (http.Hea
 	if err != nil {
 		return nil, err
 	}
-	// An empty body is a fault too. Taken for an empty list, it would pass over whatever is missing.
+	// An empty body is an error too. Read as an empty list, it would hide whatever is missing.
 	if json.Unmarshal(body, out) != nil {
 		return nil, c.unreadable()
 	}
@@ -102,7 +102,8 @@ func (c *client) call(ctx context.Context, method, path string, form url.Values)
 	if err != nil {
 		return nil, nil, err
 	}
-	if req.Header.Set("User-Agent", "relay"); form != nil {
+	req.Header.Set("User-Agent", "relay")
+	if form != nil {
 		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
 	if err := c.authorize(req.Header); err != nil {
@@ -116,17 +117,18 @@ func (c *client) call(ctx context.Context, method, path string, form url.Values)
 	body, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxAnswer))
 	switch {
 	case resp.StatusCode/100 != 2:
-		return nil, nil, c.refusal(resp, body)
+		return nil, nil, c.statusError(resp, body)
 	case err != nil:
 		return nil, nil, &Error{text: fmt.Sprintf("read %s's answer: %v", c.title, err)}
 	}
 	return resp.Header, body, nil
 }
 
-func (c *client) refusal(resp *http.Response, body []byte) *Error {
+// statusError classifies an answer that is not a success.
+func (c *client) statusError(resp *http.Response, body []byte) *Error {
 	status := resp.StatusCode
 	e := &Error{Status: status, text: fmt.Sprintf("%s answered %d", c.title, status)}
-	now := clockOf(resp.Header)
+	now := serverTime(resp.Header)
 	if now.IsZero() {
 		now = time.Now()
 	}
@@ -153,7 +155,8 @@ func (c *client) refusal(resp *http.Response, body []byte) *Error {
 	return e
 }
 
-func clockOf(header http.Header) time.Time {
+// serverTime returns the time by the provider's clock.
+func serverTime(header http.Header) time.Time {
 	now, _ := http.ParseTime(header.Get("Date")) // zero if it is missing
 	return now
 }

@@ -44,7 +44,7 @@ type Hook struct {
 	// Types are the event types that a Stripe endpoint takes, and Version the API version that it gets them in.
 	Types   []string
 	Version string
-	// Disabled says that the provider has stopped sending. Unlisted says that it lists nothing meanwhile either.
+	// Disabled says that the provider has stopped sending. Unlisted says that it also keeps no record of the events meanwhile.
 	Disabled, Unlisted bool
 }
 
@@ -71,7 +71,7 @@ type Entry struct {
 	// At is zero if the provider does not say. Serial then tells which of two entries is newer.
 	At     time.Time
 	Serial int64
-	// An entry with a Ref is to be sent again, and one with a Body is to be imported. With neither it is lost.
+	// An entry with a Ref is recovered by [Feed.Resend], and one with a Body is imported. One with neither cannot be recovered.
 	Ref    string
 	Header http.Header
 	Body   []byte
@@ -93,7 +93,7 @@ func Open(source *rules.Source, publicURL string) Feed {
 // address is where a source receives.
 type address struct{ path, publicURL string }
 
-// pick returns the one among hooks that posts to a.
+// pick returns the one hook that posts to a. If several have its path, the public URL decides.
 func pick[H any](a address, hooks []H, urlOf func(H) string) (picked H, err error) {
 	var byPath, exact []H
 	for _, hook := range hooks {
@@ -102,7 +102,8 @@ func pick[H any](a address, hooks []H, urlOf func(H) string) (picked H, err erro
 			continue
 		}
 		target.User = nil
-		if byPath = append(byPath, hook); a.publicURL != "" && strings.HasPrefix(target.String(), a.publicURL+a.path) {
+		byPath = append(byPath, hook)
+		if a.publicURL != "" && strings.HasPrefix(target.String(), a.publicURL+a.path) {
 			exact = append(exact, hook)
 		}
 	}
@@ -112,5 +113,5 @@ func pick[H any](a address, hooks []H, urlOf func(H) string) (picked H, err erro
 	case len(byPath) == 1:
 		return byPath[0], nil
 	}
-	return picked, Refuse(fmt.Sprintf("%d of the %d webhooks post to this source's path: name the right one with hook", len(byPath), len(hooks)))
+	return picked, Permanent(fmt.Sprintf("%d of the %d webhooks post to this source's path: name the right one with hook", len(byPath), len(hooks)))
 }

@@ -100,7 +100,7 @@ func (g *gitHub) List(ctx context.Context, hook Hook, name string) (Page, error)
 	if err != nil {
 		return Page{}, err
 	}
-	page := Page{Next: nextQuery(header), Now: clockOf(header)}
+	page := Page{Next: nextQuery(header), Now: serverTime(header)}
 	for _, d := range deliveries {
 		page.Entries = append(page.Entries, Entry{EventID: d.GUID, At: d.DeliveredAt, Ref: strconv.FormatInt(d.ID, 10)})
 	}

@@ -76,7 +76,7 @@ func (g *gitLab) List(ctx context.Context, hook Hook, name string) (Page, error)
 	if err != nil {
 		return Page{}, err
 	}
-	page := Page{Now: clockOf(header)}
+	page := Page{Now: serverTime(header)}
 	if next := header.Get("X-Next-Page"); next != "" {
 		values, _ := url.ParseQuery(name) // made by this type
 		values.Set("page", next)
@@ -87,7 +87,7 @@ func (g *gitLab) List(ctx context.Context, hook Hook, name string) (Page, error)
 	for _, event := range events {
 		entry := Entry{At: event.CreatedAt, Serial: event.ID, Header: gitLabHeaders(event.Headers)}
 		entry.EventID = entry.Header.Get("Webhook-Id")
-		// GitLab logs a stand-in for a payload that is too large.
+		// GitLab logs a placeholder for a payload that is too large.
 		var data struct{ Oversize bool }
 		if len(event.Data) > 0 && event.Data[0] == '{' && (json.Unmarshal(event.Data, &data) != nil || !data.Oversize) {
 			entry.Body = event.Data
@@ -97,7 +97,7 @@ func (g *gitLab) List(ctx context.Context, hook Hook, name string) (Page, error)
 	return page, nil
 }
 
-// gitLabHeaders keeps GitLab's own headers. The log has only a stand-in for the token, and custom headers may be secret.
+// gitLabHeaders keeps only GitLab's own headers. The log has a placeholder for the token, and custom headers may be secret.
 func gitLabHeaders(logged map[string]json.RawMessage) http.Header {
 	header := http.Header{"Content-Type": {"application/json"}}
 	for name, encoded := range logged {
@@ -108,12 +108,12 @@ func gitLabHeaders(logged map[string]json.RawMessage) http.Header {
 			header.Set(name, value)
 		}
 	}
-	// A signature would otherwise make up a Webhook-Id, which the preset reads before the Idempotency-Key.
+	// Signing would otherwise invent a Webhook-Id, which the preset prefers to the Idempotency-Key.
 	if id := cmp.Or(header.Get("Webhook-Id"), header.Get("Idempotency-Key")); id != "" {
 		header.Set("Webhook-Id", id)
 	}
 	return header
 }
 
-// Resend is never called, since no entry has a Ref: GitLab sends only five a minute again.
+// Resend is never called, since no entry has a Ref. GitLab allows only five resends a minute, so its events are imported.
 func (*gitLab) Resend(context.Context, Hook, string) error { return errors.ErrUnsupported }

@@ -37,7 +37,7 @@ func (s *stripe) Inspect(ctx context.Context, _ Hook) (Hook, error) {
 	case len(endpoint.Types) == 0:
 		return Hook{}, s.unreadable()
 	case endpoint.Application != "":
-		return Hook{}, Refuse("the endpoint gets the events of connected accounts, which Stripe does not list for the platform")
+		return Hook{}, Permanent("the endpoint gets the events of connected accounts, which Stripe does not list for the platform")
 	}
 	return Hook{ID: s.settings.Hook, Types: endpoint.Types, Version: endpoint.Version, Disabled: endpoint.Status == "disabled"}, nil
 }
@@ -52,7 +52,7 @@ func (*stripe) FirstPage(hook Hook, query Query) string {
 	if len(hook.Types) <= maxStripeTypes && !slices.Contains(hook.Types, "*") {
 		values["types[]"] = hook.Types
 	}
-	// What was never attempted has not failed.
+	// A disabled endpoint gets no attempts, so the filter for failures would hide its events.
 	if query.OnlyFailed && !hook.Disabled {
 		values.Set("delivery_success", "false")
 	}
@@ -71,7 +71,7 @@ func (s *stripe) List(ctx context.Context, hook Hook, name string) (Page, error)
 	if list.Data == nil || list.HasMore && len(list.Data) == 0 {
 		return Page{}, s.unreadable()
 	}
-	page := Page{Now: clockOf(header)}
+	page := Page{Now: serverTime(header)}
 	var last string
 	for _, body := range list.Data {
 		var event struct {
@@ -82,11 +82,13 @@ func (s *stripe) List(ctx context.Context, hook Hook, name string) (Page, error)
 		if json.Unmarshal(body, &event) != nil || event.ID == "" {
 			return Page{}, s.unreadable()
 		}
-		if last = event.ID; !slices.Contains(hook.Types, "*") && !slices.Contains(hook.Types, event.Type) {
+		last = event.ID
+		if !slices.Contains(hook.Types, "*") && !slices.Contains(hook.Types, event.Type) {
 			continue
 		}
 		entry := Entry{EventID: event.ID, At: time.Unix(event.Created, 0)}
-		// The list has an event in the account's API version. In another than the endpoint's, a service could misread it.
+		// The list has each event in the account's API version. If the endpoint uses another, a service could misread the import, so
+		// Stripe is asked to resend.
 		if hook.Version == "" || hook.Version == event.Version {
 			entry.Header, entry.Body = http.Header{"Content-Type": {"application/json; charset=utf-8"}}, body
 		} else {
