@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"golang.org/x/time/rate"
 )
 
 // Certificate says where a request names the certificate of its signature, and which hosts may serve one.
@@ -24,13 +26,15 @@ type certificates struct {
 	url   Place
 	hosts []string
 	cache *keyCache
+	// visits limits the calls that handshakes ask for. Only verified requests count against it.
+	visits *rate.Limiter
 }
 
 func (c Certificate) prepare(p *Provider) (*certificates, error) {
 	if !c.URL.given() || len(c.Hosts) == 0 {
 		return nil, errors.New("a certificate needs url, the place of its address in a request, and hosts")
 	}
-	prepared := &certificates{url: c.URL, cache: newKeyCache()}
+	prepared := &certificates{url: c.URL, cache: newKeyCache(), visits: newFetchLimiter()}
 	for _, host := range c.Hosts {
 		if host = strings.ToLower(p.expandParams(host)); strings.ContainsAny(host, "*/@") {
 			return nil, fmt.Errorf("%.100q is no host: list each by its whole name, since a pattern may take in a stranger's", host)
@@ -71,7 +75,7 @@ func (c *certificates) key(r *request, a algorithm) (key, error) {
 	if err != nil {
 		return key{}, fmt.Errorf("wrong certificate: the URL in %s %w", c.url, err)
 	}
-	keys, err := c.cache.get(name, func(fetchedKey) bool { return true }, func() ([]fetchedKey, error) { return fetchCertificate(address) })
+	keys, err := c.cache.get(name, r.req.RemoteIP, func(fetchedKey) bool { return true }, func() ([]fetchedKey, error) { return fetchCertificate(address) })
 	switch {
 	case err != nil:
 		return key{}, err
@@ -105,7 +109,7 @@ func (c *certificates) visit(name string) error {
 	if err != nil {
 		return fmt.Errorf("handshake: the URL to call %w", err)
 	}
-	if !c.cache.limit.Allow() {
+	if !c.visits.Allow() {
 		return errTooManyFetches
 	}
 	_, err = fetch(address, "")

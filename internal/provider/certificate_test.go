@@ -73,6 +73,34 @@ func TestACertificateOffTheListIsNeverFetched(t *testing.T) {
 	require.Len(t, server.Calls(), 1)
 }
 
+func TestStrangersCannotStarveAKnownCertificateOrAConfirmation(t *testing.T) {
+	t.Parallel()
+	server := serveKey(t, "rsa")
+	before := onLoopback(t, "sns", server)
+	good := snsMessage(t, before, server.Identity(), notification)
+	require.NoError(t, verify(t, before, good))
+
+	reloaded := onLoopback(t, "sns", server)
+	exhaust := func() {
+		for i := 0; ; i++ {
+			madeUp := post(strings.Replace(string(good.Body), "/cert.pem", fmt.Sprintf("/%d.pem", i), 1))
+			madeUp.RemoteIP = fmt.Sprint("192.0.2.", i%256)
+			if strings.Contains(verify(t, reloaded, madeUp).Error(), "limit") {
+				return
+			}
+		}
+	}
+	exhaust()
+	require.NoError(t, verify(t, reloaded, good))
+
+	confirmation := snsMessage(t, reloaded, server.Identity(),
+		`"Type":"SubscriptionConfirmation","TopicArn":"`+ourTopic+`","Token":"t","SubscribeURL":"`+server.URL+`/confirm"`)
+	exhaust()
+	_, err := reloaded.Admit(confirmation, read(t, confirmation), base)
+	require.NoError(t, err)
+	require.Contains(t, server.Calls(), "/confirm")
+}
+
 func TestAMessageOfAnotherTopicCannotBeDividedAnew(t *testing.T) {
 	t.Parallel()
 	server := serveKey(t, "rsa")

@@ -2,6 +2,8 @@ package provider
 
 import (
 	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -11,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestHeldKeysAreRenewedAndOutlastAnOutage(t *testing.T) {
+func TestCachedKeysAreRenewedAndOutlastAnOutage(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		cache := newKeyCache()
@@ -20,7 +22,7 @@ func TestHeldKeysAreRenewedAndOutlastAnOutage(t *testing.T) {
 		get := func(after time.Duration) error {
 			time.Sleep(after)
 			defer synctest.Wait()
-			_, err := cache.get("name", func(fetchedKey) bool { return true }, func() ([]fetchedKey, error) {
+			_, err := cache.get("name", "", func(fetchedKey) bool { return true }, func() ([]fetchedKey, error) {
 				if calls.Add(1); down.Load() {
 					return nil, ErrUnavailable
 				}
@@ -38,6 +40,24 @@ func TestHeldKeysAreRenewedAndOutlastAnOutage(t *testing.T) {
 		require.EqualValues(t, 4, calls.Load(), "one try in each pause")
 		require.ErrorIs(t, get(maxKeyAge), ErrUnavailable)
 	})
+}
+
+func TestOneSenderCannotUseUpTheFetchesOfOthers(t *testing.T) {
+	t.Parallel()
+	for _, format := range []string{"192.0.2.1%.0s", "2001:db8::%s"} {
+		synctest.Test(t, func(t *testing.T) {
+			limits, allowed := newFetchLimits(), 0
+			for i := range 6000 {
+				if limits.allow("made up", fmt.Sprintf(format, strconv.Itoa(i))) {
+					allowed++
+				}
+				if time.Sleep(10 * time.Millisecond); i%500 == 499 {
+					require.True(t, limits.allow("a new key", fmt.Sprint("198.51.100.", i/500)))
+				}
+			}
+			require.Equal(t, senderFetchBurst+1, allowed, "in just under a minute")
+		})
+	}
 }
 
 func TestHostsMatchExactly(t *testing.T) {

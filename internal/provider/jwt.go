@@ -13,6 +13,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"relay/internal/terminal"
+	"relay/internal/webhook"
 )
 
 // JWT is a scheme in which the sender presents a JSON Web Token. Its key comes from JWKS, from
@@ -122,7 +123,7 @@ func (j JWT) prepare(p *Provider) (verifier, error) {
 	}
 	if c.isCredential() {
 		p.credentials = append(p.credentials, j.Place)
-		c.verified, _ = lru.New[string, verifiedToken](maxVerifiedTokens) // the size is positive
+		c.verified = newLRU[verifiedToken](maxVerifiedTokens)
 	} else if j.Header != "" {
 		p.signedHeaders = append(p.signedHeaders, j.Header)
 	}
@@ -142,7 +143,15 @@ func (c *jwtVerifier) parseKey(secret string) (key, error) {
 		return key{public: public}, nil
 	}
 	// If a public key were used as a shared secret, anyone could sign.
-	if strings.Contains(secret, "-----BEGIN") || strings.Contains(secret, `"kty"`) || !slices.ContainsFunc(c.Algorithms, isShared) {
+	shared := slices.ContainsFunc(c.Algorithms, isShared)
+	if public := parseRawEd25519(secret); public != nil && slices.Contains(c.Algorithms, "EdDSA") {
+		if shared {
+			return key{}, errors.New("has 32 bytes, so it could be an Ed25519 public key or a shared secret: " +
+				"say which under jwt, with algorithms: EdDSA or algorithms: HS256")
+		}
+		return key{public: public}, nil
+	}
+	if strings.Contains(secret, "-----BEGIN") || strings.Contains(secret, `"kty"`) || !shared {
 		return key{}, errors.New("is not a public key in base64 or PEM")
 	}
 	return KeyText.parse(secret)
@@ -172,14 +181,14 @@ func (c *jwtVerifier) verify(r *request, keys []key) error {
 		// The claims are checked first, so that a token meant for someone else causes no fetch.
 		var set jwt.VerificationKeySet
 		if refusal = c.checkClaims(claims, r); refusal == nil {
-			set.Keys, refusal = c.keysFor(token, keys, r.req.ReceivedAt)
+			set.Keys, refusal = c.keysFor(token, keys, r.req)
 		}
 		return set, refusal
 	})
 	switch {
-	case err == nil && c.verified != nil:
-		c.verified.Add(text, verifiedToken{claims, time.Now()})
 	case err == nil:
+		c.remember(token, claims)
+		return nil
 	case refusal != nil:
 		return refusal
 	case errors.Is(err, jwt.ErrTokenMalformed) || token == nil:
@@ -191,16 +200,25 @@ func (c *jwtVerifier) verify(r *request, keys []key) error {
 	default:
 		return wrongSecret("the token in "+c.Place.String(), keys)
 	}
-	return nil
+}
+
+// remember records that a token was valid, and so that its key is the provider's.
+func (c *jwtVerifier) remember(token *jwt.Token, claims jwt.MapClaims) {
+	if c.verified != nil {
+		c.verified.Add(token.Raw, verifiedToken{claims, time.Now()})
+	}
+	if remote, ok := c.keys.(*remoteKeys); ok && remote.lookup != "" {
+		markKnown(remote.lookupName(token))
+	}
 }
 
 // keysFor returns the keys that may have signed a token. The library refuses one that does not suit the token's algorithm.
-func (c *jwtVerifier) keysFor(token *jwt.Token, own []key, at time.Time) (found []jwt.VerificationKey, err error) {
+func (c *jwtVerifier) keysFor(token *jwt.Token, own []key, req *webhook.Request) (found []jwt.VerificationKey, err error) {
 	if token.Header["crit"] != nil {
 		return nil, errors.New("malformed token: it has critical extensions")
 	}
 	if c.keys != nil {
-		return c.keys.find(token, own, at)
+		return c.keys.find(token, own, req)
 	}
 	for _, k := range own {
 		if k.public != nil {

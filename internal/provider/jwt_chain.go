@@ -11,6 +11,8 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"relay/internal/webhook"
 )
 
 // chainKeys takes the key from a token's x5c certificate chain, which must end in a root that is one of the source's
@@ -30,7 +32,7 @@ func (*chainKeys) parseKey(secret string) (key, error) {
 	return key{roots: roots}, nil
 }
 
-func (c *chainKeys) find(token *jwt.Token, own []key, at time.Time) ([]jwt.VerificationKey, error) {
+func (c *chainKeys) find(token *jwt.Token, own []key, req *webhook.Request) ([]jwt.VerificationKey, error) {
 	const longestChain, longestCertificate = 4, 8 << 10
 	list, _ := token.Header["x5c"].([]any)
 	texts := make([]string, len(list))
@@ -42,9 +44,9 @@ func (c *chainKeys) find(token *jwt.Token, own []key, at time.Time) ([]jwt.Verif
 		return nil, fmt.Errorf("malformed token: want 1 to %d certificates in x5c", longestChain)
 	}
 	k, ok := c.verified.Get(name)
-	if !ok || !k.validAt(at) {
+	if !ok || !k.validAt(req.ReceivedAt) {
 		var err error
-		if k, err = c.verifyChain(texts, own, at); err != nil {
+		if k, err = c.verifyChain(texts, own, req.ReceivedAt); err != nil {
 			return nil, fmt.Errorf("wrong certificate: %w", err)
 		}
 		c.verified.Add(name, k)

@@ -10,7 +10,8 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/golang-jwt/jwt/v5"
-	lru "github.com/hashicorp/golang-lru/v2"
+
+	"relay/internal/webhook"
 )
 
 // KeyLookup asks the provider's API for the key that a token names.
@@ -23,7 +24,8 @@ type KeyLookup struct {
 // tokenKeys finds the public keys of tokens.
 type tokenKeys interface {
 	parseKey(secret string) (key, error)
-	find(token *jwt.Token, own []key, at time.Time) ([]jwt.VerificationKey, error)
+	// find returns the keys that may have signed the token of req. own are the source's secrets.
+	find(token *jwt.Token, own []key, req *webhook.Request) ([]jwt.VerificationKey, error)
 }
 
 // prepareKeys returns nil if the source's secret is the key.
@@ -34,8 +36,7 @@ func (j JWT) prepareKeys(p *Provider) (tokenKeys, error) {
 	case j.JWKS != "" && (j.Lookup != nil || j.Chain != nil) || j.Lookup != nil && j.Chain != nil:
 		return nil, errors.New("a JWT takes one of jwks, lookup and x5c")
 	case j.Chain != nil:
-		verified, _ := lru.New[string, fetchedKey](maxHeldNames) // the size is positive
-		return &chainKeys{extensions: j.Chain, verified: verified}, nil
+		return &chainKeys{extensions: j.Chain, verified: newLRU[fetchedKey](maxCachedKeys)}, nil
 	case j.Lookup != nil:
 		address, name, remote.lookup = j.Lookup.URL, "the URL of lookup", p.expandParams(j.Lookup.Body)
 		if !json.Valid([]byte(remote.lookup)) || !strings.Contains(remote.lookup, "{kid}") {
@@ -71,20 +72,23 @@ func (r *remoteKeys) parseKey(secret string) (key, error) {
 	return KeyText.parse(secret)
 }
 
-func (r *remoteKeys) find(token *jwt.Token, own []key, at time.Time) (found []jwt.VerificationKey, err error) {
+func (r *remoteKeys) find(token *jwt.Token, own []key, req *webhook.Request) (found []jwt.VerificationKey, err error) {
 	const longestID = 256
-	id, name, posted := scalarText(token.Header["kid"]), "", ""
+	id := scalarText(token.Header["kid"])
+	// A JWKS has no limit for each sender, since a fetch that a stranger causes brings the provider's keys too.
+	var name, senderIP, posted string
 	switch {
 	case r.address == nil || r.lookup != "" && len(own) == 0:
 		return nil, wrongSecret("a token", nil)
 	case len(id) > longestID || r.lookup != "" && id == "":
 		return nil, errors.New("malformed token: its kid is missing or too long")
 	case r.lookup != "":
-		name, posted = id, strings.NewReplacer("{kid}", escapeJSON(id), "{secret}", escapeJSON(own[0].secret)).Replace(r.lookup)
+		name, senderIP = r.lookupName(token), req.RemoteIP
+		posted = strings.NewReplacer("{kid}", escapeJSON(id), "{secret}", escapeJSON(own[0].secret)).Replace(r.lookup)
 	}
-	keys, err := r.cache.get(name, func(k fetchedKey) bool { return id == "" || k.id == id }, func() ([]fetchedKey, error) { return r.load(posted) })
+	keys, err := r.cache.get(name, senderIP, func(k fetchedKey) bool { return id == "" || k.id == id }, func() ([]fetchedKey, error) { return r.load(posted) })
 	for _, k := range keys {
-		if k.validAt(at) && (k.algorithm == "" || k.algorithm == token.Method.Alg()) {
+		if k.validAt(req.ReceivedAt) && (k.algorithm == "" || k.algorithm == token.Method.Alg()) {
 			found = append(found, k.public)
 		}
 	}
@@ -92,6 +96,11 @@ func (r *remoteKeys) find(token *jwt.Token, own []key, at time.Time) (found []jw
 		err = fmt.Errorf("wrong key: %s has no current key %.64q for %s", r.address.Host, id, token.Method.Alg())
 	}
 	return found, err
+}
+
+// lookupName names the key of a token, for the cache and the limits.
+func (r *remoteKeys) lookupName(token *jwt.Token) string {
+	return r.address.String() + " " + scalarText(token.Header["kid"])
 }
 
 // escapeJSON escapes text for use inside a JSON string.

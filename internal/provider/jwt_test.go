@@ -1,9 +1,12 @@
 package provider_test
 
 import (
+	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -198,6 +201,21 @@ func TestAKeyThatIsLookedUpByName(t *testing.T) {
 	require.ErrorContains(t, with("retired"), "has no current key")
 }
 
+func TestStrangersCannotStarveAKeyThatWasLookedUpBefore(t *testing.T) {
+	t.Parallel()
+	server := serveKey(t, "ecdsa")
+	source := fmt.Sprintf(`secret: key, verify: {jwt: {lookup: {url: "%s/lookup", body: '{"key_id":"{kid}"}'}}}`, server.URL)
+	with := func(p *provider.Provider, id string) error {
+		return verify(t, p, bearing(mint(t, jose.ES256, server.Identity().Key, kid(id), nil)))
+	}
+	require.NoError(t, with(written(t, source), keytest.KeyID))
+	reloaded := written(t, source)
+	for i := 0; !errors.Is(with(reloaded, strconv.Itoa(i)), provider.ErrUnavailable); i++ {
+		require.Less(t, i, 1000, "the limit is never reached")
+	}
+	require.NoError(t, with(reloaded, keytest.KeyID))
+}
+
 func TestApplesCertificatesMustLeadToItsRootAndBeForNotifications(t *testing.T) {
 	t.Parallel()
 	forReceipts, forDevelopers := []int{1, 2, 840, 113635, 100, 6, 11, 1}, []int{1, 2, 840, 113635, 100, 6, 2, 1}
@@ -236,4 +254,23 @@ func TestAJWKIsNotTakenForASharedSecret(t *testing.T) {
 	t.Parallel()
 	_, err := parseSource(`verify: {jwt: {}}, secret: '{"kty":"OKP","crv":"Ed25519","x":"11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"}'`)
 	require.ErrorContains(t, err, "is not a public key in base64 or PEM")
+}
+
+func TestARawEd25519KeyIsNeverTakenForASharedSecret(t *testing.T) {
+	t.Parallel()
+	public, private, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	for _, raw := range []string{hex.EncodeToString(public), base64.StdEncoding.EncodeToString(public), base64.RawURLEncoding.EncodeToString(public)} {
+		_, err := parseSource("verify: {jwt: {}}, secret: " + strconv.Quote(raw))
+		require.ErrorContains(t, err, "algorithms: EdDSA or algorithms: HS256")
+
+		byKey, bySecret := bearing(mint(t, jose.EdDSA, private, nil, nil)), bearing(mint(t, jose.HS256, []byte(raw), nil, nil))
+		p := written(t, "verify: {jwt: {algorithms: EdDSA}}, secret: "+strconv.Quote(raw))
+		require.NoError(t, verify(t, p, byKey))
+		require.ErrorContains(t, verify(t, p, bySecret), "wrong algorithm")
+		require.NoError(t, verify(t, written(t, "verify: {jwt: {algorithms: HS256}}, secret: "+strconv.Quote(raw)), bySecret))
+		for _, preset := range []string{"livekit", "netlify", "qstash", "vonage"} {
+			named(t, preset, webhook.Secret(raw))
+		}
+	}
 }

@@ -73,12 +73,20 @@ func (a algorithm) parsePublicKey(secret string) (key, error) {
 		kind, _, _ := strings.Cut(strings.ToUpper(string(a.family)), "-")
 		return key{}, fmt.Errorf("is not an %s public key in base64 or PEM", kind)
 	}
-	for _, encoding := range []Encoding{Hex, Base64} {
-		if raw, err := encoding.decode(secret); err == nil && len(raw) == ed25519.PublicKeySize {
-			return key{public: ed25519.PublicKey(raw)}, nil
-		}
+	if public := parseRawEd25519(secret); public != nil {
+		return key{public: public}, nil
 	}
 	return key{}, errors.New("is not an Ed25519 public key: it must be 64 hex digits, base64 or PEM")
+}
+
+// parseRawEd25519 reads the 32 bytes of a key in hex or base64, and returns nil for anything else.
+func parseRawEd25519(secret string) ed25519.PublicKey {
+	for _, encoding := range []Encoding{Hex, Base64} {
+		if raw, err := encoding.decode(secret); err == nil && len(raw) == ed25519.PublicKeySize {
+			return raw
+		}
+	}
+	return nil
 }
 
 // parsePKIX reads a public key or a certificate in PEM or base64, and returns nil if secret is neither.

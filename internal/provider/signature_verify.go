@@ -110,6 +110,9 @@ func (s *signer) verify(r *request, keys []key) error {
 	if err != nil {
 		return err
 	}
+	if s.certificates != nil {
+		markKnown(s.certificates.url.read(r))
+	}
 	if err := s.Timestamp.checkAge(stamp, r.req.ReceivedAt); err != nil {
 		return err
 	}

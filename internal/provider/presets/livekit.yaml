@@ -9,7 +9,7 @@ about:
   checked: sdk
 source:
   verify:
-    jwt: {header: Authorization, body_hash: sha256, encoding: base64}
+    jwt: {header: Authorization, algorithms: [HS256], body_hash: sha256, encoding: base64}
   id: .id // $event.hash
   # The protocol calls the ID a unique one for the event.
   fingerprint: none

@@ -8,7 +8,7 @@ about:
   checked: sdk
 source:
   verify:
-    jwt: {header: Upstash-Signature, issuer: Upstash, body_hash: body, encoding: base64url, max_age: 5m}
+    jwt: {header: Upstash-Signature, algorithms: [HS256], issuer: Upstash, body_hash: body, encoding: base64url, max_age: 5m}
   # A schedule sends the same body each time, so a request without the header is never a duplicate.
   id: $event.headers["upstash-message-id"]
   fingerprint: payload

@@ -9,7 +9,7 @@ about:
   checked: sdk
 source:
   verify:
-    jwt: {body_hash: payload_hash}
+    jwt: {algorithms: [HS256], body_hash: payload_hash}
   # One message_uuid recurs in each status of a message.
   id: hash
   type: .status // .message_type
