@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"relay/internal/recovery/feed"
@@ -41,6 +42,8 @@ type check struct {
 	Serial int64
 	// PassedKnown says that a page has gone back as far as Known.
 	PassedKnown bool
+	// LastPageRefs are kept because the entries of one event may lie on both sides of a page break.
+	LastPageRefs []installationRef
 }
 
 // claimLifetime returns how long an event that arrived is sure to have a claim, or 0 if that is forever.
@@ -113,6 +116,9 @@ func (r *run) checkPage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if startedOver, err := r.followHook(ctx); err != nil || startedOver {
+		return err
+	}
 	if !r.ResendFailed {
 		r.clearProblem()
 	}
@@ -121,7 +127,10 @@ func (r *run) checkPage(ctx context.Context) error {
 	}
 	// A list in which entries appear late is read for one more page behind the last check.
 	done := page.Next == "" || page.Next == c.Page || c.PassedKnown
+	refs := installationRefs(page)
+	nearby := slices.Concat(c.LastPageRefs, refs)
 	for _, entry := range page.Entries {
+		entry.Ref = joinRefs(entry, nearby)
 		at := r.timeOf(entry)
 		c.Serial, c.PassedKnown = max(c.Serial, entry.Serial), c.PassedKnown || at.Before(c.Known)
 		if at.Before(c.From) {
@@ -130,7 +139,8 @@ func (r *run) checkPage(ctx context.Context) error {
 			return err
 		}
 	}
-	if c.Page = page.Next; done || c.PassedKnown && !r.traits.ListsLate {
+	c.Page, c.LastPageRefs = page.Next, refs
+	if done || c.PassedKnown && !r.traits.ListsLate {
 		r.endCheck()
 	}
 	return nil
@@ -155,18 +165,20 @@ func (r *run) checkEntry(ctx context.Context, entry feed.Entry, at time.Time) er
 		r.noteGap(r.traits.Title + " lists webhooks without an ID, so the relay cannot tell whether they arrived: GitLab has one from version 17.4")
 		return nil
 	}
-	if arrived, err := r.stored.Arrived(ctx, r.source.Name, entry.EventID); err != nil || arrived {
+	event := store.MissingEvent{EventID: entry.EventID, At: at, Ref: entry.Ref, Page: c.Page}
+	if arrived, err := r.arrived(ctx, event); err != nil || arrived {
 		return err
 	}
 	// An entry without a time may be new, and then stays listed for a whole window.
-	expiresAt := cmp.Or(entry.At, r.now()).Add(r.traits.Window)
+	event.ExpiresAt = cmp.Or(entry.At, r.now()).Add(r.traits.Window)
 	if lifetime := r.claimLifetime(); lifetime > 0 && c.Since.IsZero() {
 		// After that, the event could have arrived and lost its claim again.
-		expiresAt = schedule.Earliest(expiresAt, at.Add(lifetime))
+		event.ExpiresAt = schedule.Earliest(event.ExpiresAt, at.Add(lifetime))
 	}
 	c.Rank--
+	event.Rank = c.Rank
 	r.Counts.Missing++
-	r.change.Found = append(r.change.Found, store.MissingEvent{EventID: entry.EventID, At: at, Rank: c.Rank, Ref: entry.Ref, Page: c.Page, ExpiresAt: expiresAt})
+	r.change.Found = append(r.change.Found, event)
 	return nil
 }
 

@@ -1,11 +1,13 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -29,7 +31,7 @@ var tryWaits = backoff.Schedule{Retries: 1 << 30, Waits: []time.Duration{time.Mi
 func (r *run) fetch(ctx context.Context, due []store.MissingEvent) (time.Duration, error) {
 	began := time.Now()
 	for i, event := range due {
-		arrived, err := r.stored.Arrived(ctx, r.source.Name, event.EventID)
+		arrived, err := r.arrived(ctx, event)
 		switch {
 		case err != nil || time.Since(began) > fetchTime && i > 0:
 			return 0, err
@@ -49,13 +51,10 @@ func (r *run) fetch(ctx context.Context, due []store.MissingEvent) (time.Duratio
 }
 
 func (r *run) resend(ctx context.Context, event store.MissingEvent) error {
-	err := r.feed.Resend(ctx, r.Hook, event.Ref)
-	// A failure that concerns only this event must not hold up the others.
-	failure, failed := errors.AsType[*feed.Error](err)
-	ofThisEvent := failed && slices.Contains([]int{http.StatusBadRequest, http.StatusGone, http.StatusUnprocessableEntity}, failure.Status)
-	if err != nil && !ofThisEvent {
+	err := r.resendRefs(ctx, strings.Fields(event.Ref))
+	if err != nil && !concernsOneEvent(err) {
 		// A 404 may be about this event, but GitHub also gives it to a read-only token. So it counts both as a try and as a problem.
-		if failed && failure.Status == http.StatusNotFound {
+		if failure, failed := errors.AsType[*feed.Error](err); failed && failure.Status == http.StatusNotFound {
 			r.recordTry(event)
 		}
 		r.ResendFailed = true
@@ -67,6 +66,27 @@ func (r *run) resend(ctx context.Context, event store.MissingEvent) error {
 	}
 	r.recordTry(event)
 	return nil
+}
+
+// resendRefs asks for each of an event's refs, and returns the first error.
+func (r *run) resendRefs(ctx context.Context, refs []string) (first error) {
+	for i, ref := range refs {
+		if i > 0 && !backoff.Sleep(ctx, r.traits.ResendPause) {
+			return ctx.Err()
+		}
+		err := r.feed.Resend(ctx, r.Hook, ref)
+		if err != nil && !concernsOneEvent(err) {
+			return err
+		}
+		first = cmp.Or(first, err)
+	}
+	return first
+}
+
+// concernsOneEvent reports whether the provider has refused to resend one event, which must not hold up the others.
+func concernsOneEvent(err error) bool {
+	failure, failed := errors.AsType[*feed.Error](err)
+	return failed && slices.Contains([]int{http.StatusBadRequest, http.StatusGone, http.StatusUnprocessableEntity}, failure.Status)
 }
 
 // recordTry schedules the next try for an event.

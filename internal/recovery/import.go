@@ -28,7 +28,7 @@ func (r *run) importFrom(ctx context.Context, due []store.MissingEvent) error {
 		if i > 0 && (!found || event.Ref != "" || size > importBytes) {
 			break
 		}
-		switch arrived, err := r.stored.Arrived(ctx, r.source.Name, event.EventID); {
+		switch arrived, err := r.arrived(ctx, event); {
 		case err != nil:
 			return err
 		case arrived:

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"relay/internal/backoff"
+	"relay/internal/store"
 )
 
 const (
@@ -29,10 +29,6 @@ func (s *Service) Preview(ctx context.Context, name string, since time.Time) (Pr
 	}
 	r.restartCheck()
 	r.addRequest(checkRequest{Since: since, Manual: true})
-	known, err := s.stored.Due(ctx, name, time.UnixMicro(math.MaxInt64), math.MaxInt32)
-	if err != nil {
-		return Progress{}, err
-	}
 	for (r.Requested != nil || r.Check != nil) && !r.Stuck {
 		wait, err := r.step(ctx)
 		if err != nil {
@@ -43,16 +39,15 @@ func (s *Service) Preview(ctx context.Context, name string, since time.Time) (Pr
 		}
 		backoff.Sleep(ctx, wait)
 	}
-	missing := map[string]time.Time{}
-	for _, event := range r.change.Found {
-		missing[event.EventID] = event.At
-	}
-	for _, event := range known {
-		if arrived, err := s.stored.Arrived(ctx, name, event.EventID); err != nil {
+	var known []store.MissingEvent
+	if !r.change.Reset {
+		if known, err = r.stillMissing(ctx); err != nil {
 			return Progress{}, err
-		} else if !arrived && !r.change.Reset {
-			missing[event.EventID] = event.At
 		}
+	}
+	missing := map[string]time.Time{}
+	for _, event := range slices.Concat(r.change.Found, known) {
+		missing[event.EventID] = event.At
 	}
 	r.Busy, r.Counts.Missing = false, int64(len(missing))
 	p := r.progress()

@@ -97,7 +97,7 @@ func (s *Service) requestCheck(ctx context.Context, source *rules.Source, wanted
 	}
 }
 
-// load returns a source's recovery. One that is new, or whose settings now name another webhook, begins at this moment.
+// load returns a source's recovery, adjusted to its current settings.
 func (s *Service) load(ctx context.Context, source *rules.Source) (*run, error) {
 	all, err := s.stored.All(ctx)
 	if err != nil {
@@ -110,10 +110,6 @@ func (s *Service) load(ctx context.Context, source *rules.Source) (*run, error) 
 			return nil, err
 		}
 	}
-	if target := targetOf(source.Recover); r.Target != target {
-		// Providers give times in whole seconds.
-		began := s.now().Truncate(time.Second)
-		r.state, r.change.Reset = state{Target: target, BeganAt: began, CheckedUntil: began}, true
-	}
+	r.applySettings()
 	return r, nil
 }

@@ -6,10 +6,12 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,11 +19,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"relay/internal/health"
+	"relay/internal/payload"
 	"relay/internal/rules"
 	"relay/internal/store"
 	"relay/internal/testenv"
 	"relay/internal/testenv/feedmock"
 	"relay/internal/testenv/storetest"
+	"relay/internal/webhook"
 )
 
 const day = 24 * time.Hour
@@ -295,8 +299,94 @@ func TestGitHubsOrganisationsAndApps(t *testing.T) {
 
 		f.configure("token: "+feedmock.Token, "app_id: "+feedmock.AppID, "repo: acme/shop", fmt.Sprintf("private_key: %q", encoded))
 		assert.Zero(t, f.at(time.Minute).Missing, "another webhook begins afresh")
+		assert.Contains(t, f.concern().Detail, "1 event cannot be got back, and the log has each ID. The last one was still missing when recover was pointed")
 		f.missedAgo(-2 * time.Minute)
 		assert.EqualValues(t, 1, f.at(time.Hour).Resent)
 		assert.Contains(t, strings.Join(f.Calls(), " "), "POST /app/hook/deliveries/")
+	})
+}
+
+// receive stores the mock's webhooks from now on, and returns the count of those that it has stored or found to be duplicates.
+func (f *fixture) receive() *atomic.Int64 {
+	var count atomic.Int64
+	relay := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		text, err := io.ReadAll(r.Body)
+		assert.NoError(f.t, err)
+		req := &webhook.Request{Source: f.Name, Status: webhook.Accepted, ReceivedAt: time.Now(), Method: r.Method, Header: r.Header, Body: text}
+		body, err := payload.Of(req)
+		assert.NoError(f.t, err)
+		assert.NoError(f.t, f.storeRequest(req, f.set.PlanLate(r.Context(), req, body)))
+		count.Add(1)
+	}))
+	f.t.Cleanup(relay.Close)
+	f.SendTo(relay.URL)
+	return &count
+}
+
+func (f *fixture) storeRequest(req *webhook.Request, plans []webhook.Plan) error {
+	return f.config.Store.Write(f.t.Context(), func(tx *store.Tx) error { return tx.Receive(req, plans) })
+}
+
+func (f *fixture) requireArrived(event, installations int) {
+	arrived, err := f.stored.Arrived(f.t.Context(), f.Name, fmt.Sprintf("%08x-b361-11eb-836d-0e4f3503ccbe", event), installations)
+	require.NoError(f.t, err)
+	require.True(f.t, arrived, "event %d", event)
+}
+
+func TestSettingsThatLeadToTheSameWebhookForgetNothing(t *testing.T) {
+	eachFixture(t, "github", func(t *testing.T, f *fixture) {
+		f.at(-time.Hour)
+		f.missedAgo(55 * time.Minute)
+		assert.EqualValues(t, 1, f.at(-50*time.Minute).Resent)
+		assert.Empty(t, f.at(-30*time.Minute).Gap)
+
+		f.missedAgo(25 * time.Minute)
+		f.configure("repo: acme/shop", "repo: acme/shop, hook: 99")
+		assert.Equal(t, Failing, f.at(-20*time.Minute).State, "a typo")
+		f.missedAgo(15 * time.Minute)
+
+		f.receive()
+		f.configure("repo: acme/shop", "repo: acme/shop, hook: 7", f.URL, strings.Replace(f.URL, "127.0.0.1", "localhost", 1))
+		assert.EqualValues(t, 3, f.at(0).Resent)
+		for event := 1; event <= 3; event++ {
+			f.requireArrived(event, 1)
+		}
+		f.at(time.Hour)
+		assert.Empty(t, f.concern())
+	})
+}
+
+func TestEachInstallationOfAGitHubAppGetsItsEvent(t *testing.T) {
+	eachFixture(t, "github", func(t *testing.T, f *fixture) {
+		f.at(-time.Hour)
+		emit := func(event, installation int) {
+			f.EmitAs(feedmock.Attempt{At: time.Now(), Event: event, Installation: installation})
+		}
+		// Event 1 misses both installations. Event 2 misses the first, and a page break comes between its entries.
+		emit(1, 11)
+		emit(1, 12)
+		emit(2, 11)
+		received := f.receive()
+		emit(2, 12)
+		for range 99 {
+			emit(3, 11)
+		}
+		received.Store(0)
+
+		assert.EqualValues(t, 2, f.at(0).Resent)
+		f.requireArrived(1, 2)
+		f.requireArrived(2, 2)
+		f.at(time.Hour)
+		assert.EqualValues(t, 4, received.Load(), "nothing is asked for twice")
+		assert.Empty(t, f.concern())
+	})
+}
+
+func TestARoutineCheckOfGitHubFindsAnAttemptThatGotNoAnswer(t *testing.T) {
+	eachFixture(t, "github", func(t *testing.T, f *fixture) {
+		f.at(-6 * time.Minute)
+		f.missedAgo(4 * time.Minute)
+		assert.EqualValues(t, 1, f.at(0).Resent)
+		assert.NotContains(t, strings.Join(f.Calls(), " "), "status=", "GitHub's filter for failures goes by status codes")
 	})
 }

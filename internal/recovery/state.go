@@ -1,21 +1,23 @@
 package recovery
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"time"
 
 	"relay/internal/recovery/feed"
-	"relay/internal/rules"
 	"relay/internal/schedule"
 )
 
 // state is what is stored of a source's recovery. It holds no secret, and nothing of a payload.
 type state struct {
-	// Target stands for the settings that name the webhook, and BeganAt is when those came into force.
-	Target  string
+	// Settings is a hash of the keys of recover that say where the webhook is.
+	Settings string
+	// SettingsChangedAt is zero unless those have changed since the list was last read.
+	SettingsChangedAt time.Time
+	// Hook is the webhook that the settings lead to, and ListedHook identifies the one whose list was last read.
+	Hook       feed.Hook
+	ListedHook string
+	// BeganAt is when recovery was turned on for that webhook. Only --since fetches anything older.
 	BeganAt time.Time
-	Hook    feed.Hook
 
 	// The provider's list has been checked up to CheckedUntil, by its clock.
 	CheckedUntil time.Time
@@ -57,10 +59,6 @@ type checkRequest struct {
 type gap struct {
 	Text      string
 	NoticedAt time.Time
-}
-
-func targetOf(r *rules.Recover) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{r.Provider, r.API.String(), r.Repo, r.Org, r.AppID, r.Project, r.Hook})))
 }
 
 // addRequest merges a request with any that is still waiting, and keeps the earlier Since.

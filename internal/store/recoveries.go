@@ -33,9 +33,10 @@ type MissingEvent struct {
 
 const missingEventColumns = `event_id text, happened_at bigint, rank bigint, ref text, page text, tries bigint, due_at bigint, expires_at bigint`
 
-// An event that is listed again keeps its tries, since each of those may be listed too.
+// An event that is listed again keeps its tries, since each of those may be listed too. A longer ref is for more installations.
 var insertMissingEvents = db.Insert("missing_events", missingEventColumns+`, source text`,
-	`ON CONFLICT (source, event_id) DO UPDATE SET page = excluded.page`)
+	`ON CONFLICT (source, event_id) DO UPDATE SET page = excluded.page,
+		ref = CASE WHEN length(excluded.ref) > length(missing_events.ref) THEN excluded.ref ELSE missing_events.ref END`)
 
 // MissingSummary counts the missing events of a source.
 type MissingSummary struct {
@@ -146,9 +147,12 @@ func (r Recoveries) Summary(ctx context.Context, source string) (s MissingSummar
 	return s, err
 }
 
-// Arrived reports whether a source has had an event with that provider's ID. An expired claim counts, and so does any fingerprint.
-func (r Recoveries) Arrived(ctx context.Context, source, eventID string) (arrived bool, err error) {
+// Arrived reports whether a source has had at least count events with that provider's ID, which differ in their fingerprints.
+// An expired claim counts too, and a claim without a fingerprint counts for them all.
+func (r Recoveries) Arrived(ctx context.Context, source, eventID string, count int) (bool, error) {
 	first, beyond := HashEventID(eventID).Range()
-	err = db.Each(ctx, r.store.DB().Read, db.Into(&arrived), `SELECT true FROM claims WHERE hash >= $1 AND hash < $2 AND source = $3 LIMIT 1`, first, beyond, source)
-	return arrived, err
+	var all, bare int
+	err := db.Each(ctx, r.store.DB().Read, db.Into(&all, &bare),
+		`SELECT count(*), count(CASE WHEN hash = $1 THEN 1 END) FROM claims WHERE hash >= $1 AND hash < $2 AND source = $3`, first, beyond, source)
+	return all >= count || bare > 0, err
 }

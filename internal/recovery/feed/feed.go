@@ -71,6 +71,8 @@ type Entry struct {
 	// At is zero if the provider does not say. Serial then tells which of two entries is newer.
 	At     time.Time
 	Serial int64
+	// Installation is the GitHub App installation that the entry is for, or 0.
+	Installation int64
 	// An entry with a Ref is recovered by [Feed.Resend], and one with a Body is imported. One with neither cannot be recovered.
 	Ref    string
 	Header http.Header

@@ -92,9 +92,10 @@ func (*gitHub) FirstPage(Hook, Query) string { return "per_page=100" }
 
 func (g *gitHub) List(ctx context.Context, hook Hook, name string) (Page, error) {
 	var deliveries []struct {
-		ID          int64
-		GUID        string
-		DeliveredAt time.Time `json:"delivered_at"`
+		ID           int64
+		GUID         string
+		DeliveredAt  time.Time `json:"delivered_at"`
+		Installation int64     `json:"installation_id"`
 	}
 	header, err := g.get(ctx, g.deliveriesPath(hook), name, &deliveries)
 	if err != nil {
@@ -102,7 +103,7 @@ func (g *gitHub) List(ctx context.Context, hook Hook, name string) (Page, error)
 	}
 	page := Page{Next: nextQuery(header), Now: serverTime(header)}
 	for _, d := range deliveries {
-		page.Entries = append(page.Entries, Entry{EventID: d.GUID, At: d.DeliveredAt, Ref: strconv.FormatInt(d.ID, 10)})
+		page.Entries = append(page.Entries, Entry{EventID: d.GUID, At: d.DeliveredAt, Installation: d.Installation, Ref: strconv.FormatInt(d.ID, 10)})
 	}
 	return page, nil
 }

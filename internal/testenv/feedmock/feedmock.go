@@ -60,6 +60,8 @@ type Attempt struct {
 	// Type is that of a Stripe event, and Oversize says that GitLab did not log the payload.
 	Type     string
 	Oversize bool
+	// Installation is that of a GitHub App, or 0.
+	Installation int
 }
 
 type dialect interface {
@@ -125,16 +127,21 @@ func (p *Provider) Emit(count int) {
 	}
 }
 
-// EmitAs makes one event, whose first attempt is like a.
+// EmitAs makes one event, whose first attempt is like a. If a names an event, it is that one for another installation.
 func (p *Provider) EmitAs(a Attempt) {
-	p.change(func() { p.events++; a.Event = p.events })
+	if a.Event == 0 {
+		p.change(func() { p.events++; a.Event = p.events })
+	}
 	p.send(a)
 }
 
 // Redeliver sends an event again, as a person or the provider's own retry would.
 func (p *Provider) Redeliver(event int) {
 	attempts, _ := p.snapshot()
-	a := attempts[slices.IndexFunc(attempts, func(a Attempt) bool { return a.Event == event })]
+	p.repeat(attempts[slices.IndexFunc(attempts, func(a Attempt) bool { return a.Event == event })])
+}
+
+func (p *Provider) repeat(a Attempt) {
 	a.At, a.Redelivery = time.Now(), true
 	p.send(a)
 }

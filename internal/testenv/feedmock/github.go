@@ -26,8 +26,16 @@ func (gitHub) keys() string { return "repo: acme/shop" }
 
 func guid(event int) string { return fmt.Sprintf("%08x-b361-11eb-836d-0e4f3503ccbe", event) }
 
+// installationID is null for a webhook that is not an App's.
+func installationID(a Attempt) any {
+	if a.Installation == 0 {
+		return nil
+	}
+	return a.Installation
+}
+
 func (gitHub) request(a Attempt) (http.Header, []byte) {
-	body := encode(object{"action": "opened", "n": a.Event})
+	body := encode(object{"action": "opened", "n": a.Event, "installation": object{"id": installationID(a)}})
 	header := relaytest.GitHub(Secret, "issues", guid(a.Event), body)
 	header.Set("X-GitHub-Hook-ID", "7")
 	return header, body
@@ -52,7 +60,7 @@ func (g gitHub) routes(p *Provider, mux *http.ServeMux) {
 				w.WriteHeader(http.StatusUnprocessableEntity)
 				return
 			}
-			p.Redeliver(attempts[i].Event)
+			p.repeat(attempts[i])
 			w.WriteHeader(http.StatusAccepted)
 		})
 	}
@@ -74,7 +82,7 @@ func (gitHub) list(p *Provider, w http.ResponseWriter, r *http.Request) {
 		listed = append(listed, object{
 			"id": firstDeliveryID + a.Serial, "guid": guid(a.Event), "delivered_at": a.At.UTC().Format(time.RFC3339), "redelivery": a.Redelivery,
 			"duration": 0.03, "status": cmp.Or(http.StatusText(a.Status), "failed to connect"), "status_code": a.Status,
-			"event": "issues", "action": "opened", "installation_id": nil, "repository_id": 1,
+			"event": "issues", "action": "opened", "installation_id": installationID(a), "repository_id": 1,
 		})
 	}
 	reply(w, listed)
