@@ -11,8 +11,8 @@ import (
 // maxProofs limits how many credentials of one request are hashed and kept.
 const maxProofs = 32
 
-// proof holds salted hashes of a rejected request's credentials. A replay can compare them with a corrected secret, and a
-// reader of the database cannot use them to sign in.
+// proof holds salted hashes of a rejected request's credentials. A replay can compare them with a corrected secret, but a
+// reader of the database cannot present them.
 type proof struct {
 	Salt   string            `json:"salt"`
 	Hashes map[string][]byte `json:"hashes,omitempty"`

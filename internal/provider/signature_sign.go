@@ -30,8 +30,7 @@ func (s *signer) sign(r *request, k key) error {
 	return cmp.Or(append(errs, s.writeSignature(r, k))...)
 }
 
-// writeBodyTimestamp writes the time into the body. Unix time is a JSON number, but a string if the signature is in the body
-// too.
+// writeBodyTimestamp writes the time into the body. Unix time is a JSON number, unless the signature is in the body too.
 func (s *signer) writeBodyTimestamp(r *request) error {
 	t := s.Timestamp
 	if t == nil || t.Field == "" {
@@ -46,7 +45,7 @@ func (s *signer) writeBodyTimestamp(r *request) error {
 
 // writeSignature signs r as of its ReceivedAt. It also writes the timestamp, unless that is in the body.
 func (s *signer) writeSignature(r *request, k key) error {
-	stamp, lead := s.stamp(r), ""
+	stamp, lead := s.timestampText(r), ""
 	if t := s.Timestamp; t != nil && t.Field == "" {
 		if stamp = t.format(r.req.ReceivedAt, stamp); !t.given() {
 			lead = t.Prefix + stamp + s.separator(r)

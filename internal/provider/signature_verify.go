@@ -86,8 +86,8 @@ func (s *signer) signatures(offered string) [][]byte {
 	return decoded
 }
 
-// stamp returns the request's timestamp as it was written, or "".
-func (s *signer) stamp(r *request) string {
+// timestampText returns the request's timestamp as it was written, or "".
+func (s *signer) timestampText(r *request) string {
 	switch t := s.Timestamp; {
 	case t == nil:
 		return ""
@@ -129,7 +129,7 @@ func (s *signer) match(r *request, keys []key) (string, error) {
 	if len(signatures) == 0 {
 		return "", fmt.Errorf("malformed %s: want %s<%s>", s.Place, s.Prefix, s.Encoding)
 	}
-	stamp := s.stamp(r)
+	stamp := s.timestampText(r)
 	if t := s.Timestamp; t != nil && stamp == "" {
 		if t.given() {
 			return "", fmt.Errorf("missing %s", t.Place)

@@ -14,7 +14,7 @@ import (
 	"strings"
 )
 
-// template is a parsed [Signature.Signed]: the recipe for the text that a provider signs.
+// template is a parsed [Signature.Signed], which says how to build the text that a provider signs.
 type template []templatePart
 
 // templatePart is a placeholder with its argument, or a literal if name is "".
