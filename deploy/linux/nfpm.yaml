@@ -16,7 +16,9 @@ contents:
   - {src: dist/stage/relay, dst: /usr/bin/relay}
   - {src: deploy/linux/relay.service, dst: /usr/lib/systemd/system/relay.service}
   - {dst: /etc/relay, type: dir, file_info: {mode: 0o750, group: relay}}
-  - {src: deploy/linux/relay.yaml, dst: /etc/relay/relay.yaml, type: config|noreplace, file_info: {mode: 0o640, group: relay}}
+  # dpkg stops an upgrade to ask about an edited file whose comments have changed, so on Debian postinstall makes this one.
+  - {src: deploy/linux/relay.yaml, dst: /usr/share/relay/relay.yaml}
+  - {src: deploy/linux/relay.yaml, dst: /etc/relay/relay.yaml, type: config|noreplace, file_info: {mode: 0o640, group: relay}, packager: rpm}
   - {src: deploy/linux/relay.env, dst: /etc/relay/relay.env, type: config|noreplace, file_info: {mode: 0o600}}
   - {src: docs, dst: /usr/share/doc/relay, type: tree}
   - {src: rules.example.yaml, dst: /usr/share/doc/relay/rules.example.yaml}

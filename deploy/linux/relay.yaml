@@ -3,13 +3,19 @@
 # Commands such as `sudo relay status` find the service through this file.
 rules: /etc/relay/rules.yaml
 db: /var/lib/relay/relay.db
-listen: ":8080"
 admin: 127.0.0.1:8081
 
+# Providers post to port 8080, or to port 443 if there is a domain.
+# listen: ":8080"
+
+# HTTPS with a certificate from Let's Encrypt, which the relay gets and renews.
+# domain: hooks.example.com
+
+# Or behind a proxy that serves HTTPS:
 # public-url: https://hooks.example.com
 # trusted-proxies: [127.0.0.1]
 
-# HTTPS with no proxy in front: set listen to ":443". The group "relay" must be able to read both files.
+# Or HTTPS with your own certificate: set listen to ":443". The group "relay" must be able to read both files.
 # tls-cert: /etc/relay/fullchain.pem
 # tls-key: /etc/relay/privkey.pem
 

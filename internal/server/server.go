@@ -95,6 +95,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		return nil, errors.Join(err, s.stop())
 	}
 	config.Logger.Info("ready", "listen", s.URL, "admin", s.AdminURL, "database", s.db.Dialect, "node", s.db.Node, "version", config.Version)
+	if err := notifySystemd("READY=1", nil); err != nil {
+		config.Logger.Warn("cannot tell systemd that the relay is ready", "error", err)
+	}
 	return s, nil
 }
 

@@ -22,7 +22,7 @@ import (
 
 func domainOptions(t *testing.T, authority *acmetest.Authority, port int, rules string) relaytest.Options {
 	return relaytest.Options{
-		DB: testenv.SQLite(t), Rules: rules, Env: authority.Env,
+		DB: testenv.SQLite(t), Rules: rules, Env: []string{"SSL_CERT_FILE=" + authority.TrustFile},
 		Args: []string{"--domain", acmetest.Domain, "--acme-directory", authority.Directory, "--listen", fmt.Sprint("127.0.0.1:", port)},
 	}
 }

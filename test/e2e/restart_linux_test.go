@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,55 +21,10 @@ import (
 	"relay/internal/testenv/testnet"
 )
 
-func restartRules(service *relaytest.Service) string {
-	return `{sources: {shop: {verify: none, id: .id}}, rules: [{name: all, source: shop, to: "` + service.URL + `"}]}`
-}
-
-// oneShotSender posts 100 webhooks a second over connections that it keeps, and never repeats one.
-type oneShotSender struct {
-	accepted, lost atomic.Int64
-	finish         func()
-}
-
-func startOneShotSender(t *testing.T, origin string) *oneShotSender {
-	s, client := &oneShotSender{}, &http.Client{Timeout: relaytest.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
-	var posts sync.WaitGroup
-	var finished atomic.Bool
-	posts.Go(func() {
-		for n := 0; !finished.Load(); n++ {
-			posts.Go(func() {
-				body := strings.NewReader(fmt.Sprintf(`{"id": %d}`, n))
-				// Hiding the reader's type keeps the client from sending a body again by itself.
-				answer, err := client.Post(origin+"/hooks/shop", "application/json", struct{ *strings.Reader }{body})
-				if err == nil && answer.Body.Close() == nil && answer.StatusCode == http.StatusOK {
-					s.accepted.Add(1)
-				} else {
-					s.lost.Add(1)
-				}
-			})
-			time.Sleep(10 * time.Millisecond)
-		}
-	})
-	s.finish = func() { finished.Store(true); posts.Wait() }
-	t.Cleanup(s.finish)
-	return s
-}
-
-func (s *oneShotSender) awaitMore(t *testing.T) {
-	enough := s.accepted.Load() + 20
-	relaytest.Until(t, "webhooks to be taken", func() bool { return s.accepted.Load() >= enough })
-}
-
-// requireDelivered ends the sending, and waits until each accepted webhook has been delivered.
-func (s *oneShotSender) requireDelivered(t *testing.T, relay *relaytest.Relay, service *relaytest.Service) {
-	s.awaitMore(t)
-	s.finish()
-	relaytest.Until(t, "the deliveries", func() bool { return len(relay.Deliveries("--status", "pending")) == 0 })
-	keys := map[string]bool{}
-	for _, hit := range service.Hits() {
-		keys[hit.Key()] = true
-	}
-	require.Len(t, keys, int(s.accepted.Load()))
+// requireDelivered ends the sending, and requires one delivery for each accepted webhook.
+func requireDelivered(t *testing.T, sender *relaytest.OneShotSender, service *relaytest.Service) {
+	keys := sender.AwaitDelivered(service)
+	require.EqualValues(t, sender.Accepted.Load(), keys)
 }
 
 func TestARestartStoresWebhooksWhileAnAttemptHangs(t *testing.T) {
@@ -83,25 +37,25 @@ func TestARestartStoresWebhooksWhileAnAttemptHangs(t *testing.T) {
 				service.Handle(func(http.ResponseWriter, *http.Request) { <-release })
 				answer := sync.OnceFunc(func() { close(release) })
 				defer answer()
-				options := relaytest.Options{DB: dsn, Rules: restartRules(service), Args: []string{"--listen", fmt.Sprint("127.0.0.1:", testnet.StablePort(t))}}
+				options := relaytest.Options{DB: dsn, Rules: relaytest.OneShotRules(service), Args: []string{"--listen", fmt.Sprint("127.0.0.1:", testnet.StablePort(t))}}
 				if passed {
 					socket, _ := relaytest.Socket(t)
 					options.Prepare = func(command *exec.Cmd) { relaytest.PassSockets(command, map[string]*os.File{"relay.socket": socket}) }
 				}
 				relay := relaytest.Start(t, options)
-				sender := startOneShotSender(t, relay.URL)
+				sender := relaytest.StartOneShotSender(t, relay.URL)
 				service.Await(1)
 
 				relay.Signal(syscall.SIGTERM)
 				relaytest.Until(t, "the signal to arrive", func() bool { return strings.Contains(relay.Log(), `"stopping"`) })
-				sender.awaitMore(t)
-				assert.Zero(t, sender.lost.Load(), "lost while the attempt hung")
+				sender.AwaitMore(20)
+				assert.Zero(t, sender.Failed.Load(), "lost while the attempt hung")
 				answer()
 				relay.AwaitExit()
 				relay.Restart()
-				sender.requireDelivered(t, relay, service)
+				requireDelivered(t, sender, service)
 				if passed {
-					assert.Zero(t, sender.lost.Load())
+					assert.Zero(t, sender.Failed.Load())
 				}
 			})
 		})
@@ -113,7 +67,7 @@ func TestOnlyTheSocketNamedAdminIsTheAdminAddress(t *testing.T) {
 	public, publicAddress := relaytest.Socket(t)
 	admin, adminAddress := relaytest.Socket(t)
 	relay := relaytest.Start(t, relaytest.Options{
-		DB: testenv.SQLite(t), Rules: restartRules(relaytest.NewService(t)),
+		DB: testenv.SQLite(t), Rules: relaytest.OneShotRules(relaytest.NewService(t)),
 		Prepare: func(command *exec.Cmd) {
 			relaytest.PassSockets(command, map[string]*os.File{"web": public, "admin": admin})
 		},
@@ -139,6 +93,8 @@ type descriptorStore struct {
 	path string
 	mu   sync.Mutex
 	kept map[string]*os.File
+	// starts counts the runs that have said that they are ready.
+	starts atomic.Int64
 }
 
 func newDescriptorStore(t *testing.T) *descriptorStore {
@@ -151,6 +107,10 @@ func newDescriptorStore(t *testing.T) *descriptorStore {
 			n, controlSize, _, _, err := socket.ReadMsgUnix(message, control)
 			if err != nil {
 				return
+			}
+			if string(message[:n]) == "READY=1" {
+				store.starts.Add(1)
+				continue
 			}
 			verb, name, _ := strings.Cut(string(message[:n]), "\nFDNAME=")
 			assert.Regexp(t, `^[!-9;-~]{1,255}$`, name, "systemd's rule for names")
@@ -186,7 +146,7 @@ func TestThePackagedServiceKeepsItsSocketAndFollowsItsSetting(t *testing.T) {
 	store, service := newDescriptorStore(t), relaytest.NewService(t)
 	address := fmt.Sprint("127.0.0.1:", testnet.StablePort(t))
 	relay := relaytest.Start(t, relaytest.Options{
-		DB: testenv.SQLite(t), Rules: restartRules(service), Env: []string{"NOTIFY_SOCKET=" + store.path},
+		DB: testenv.SQLite(t), Rules: relaytest.OneShotRules(service), Env: []string{"NOTIFY_SOCKET=" + store.path},
 		Prepare: func(command *exec.Cmd) {
 			store.mu.Lock()
 			defer store.mu.Unlock()
@@ -195,14 +155,16 @@ func TestThePackagedServiceKeepsItsSocketAndFollowsItsSetting(t *testing.T) {
 		},
 	})
 	relaytest.Until(t, "the socket to be kept", func() bool { return store.names() != "" })
-	sender := startOneShotSender(t, relay.URL)
+	sender := relaytest.StartOneShotSender(t, relay.URL)
 	for range 2 {
-		sender.awaitMore(t)
+		sender.AwaitMore(20)
 		relay.Stop()
 		relay.Restart()
 	}
-	sender.requireDelivered(t, relay, service)
-	assert.Zero(t, sender.lost.Load())
+	requireDelivered(t, sender, service)
+	assert.Zero(t, sender.Failed.Load())
+
+	relaytest.Until(t, "each run to report ready", func() bool { return store.starts.Load() == 3 })
 
 	oldAddress, oldName := address, store.names()
 	address = fmt.Sprint("127.0.0.1:", testnet.StablePort(t))

@@ -27,10 +27,9 @@ const Domain = "hooks.relay.test"
 
 // Authority is a running Pebble.
 type Authority struct {
-	// Directory is for --acme-directory. Client trusts its server, and so does a relay with Env.
-	Directory string
-	Client    *http.Client
-	Env       []string
+	// Directory is for --acme-directory. TrustFile has its server's certificate, which Client trusts.
+	Directory, TrustFile string
+	Client               *http.Client
 	// Roots trusts the certificates that it issues.
 	Roots *x509.CertPool
 	// Orders counts the orders that were asked for.
@@ -65,9 +64,9 @@ func Start(t testing.TB, port int, lifetime time.Duration) *Authority {
 			a.Orders.Add(1)
 		}
 	}), nil)
-	trusted := filepath.Join(t.TempDir(), "authority.pem")
-	require.NoError(t, os.WriteFile(trusted, identity.CertPEM, 0o600))
-	a.Directory, a.Client, a.Env = server.URL+wfe.DirectoryPath, server.Client(), []string{"SSL_CERT_FILE=" + trusted}
+	a.TrustFile = filepath.Join(t.TempDir(), "authority.pem")
+	require.NoError(t, os.WriteFile(a.TrustFile, identity.CertPEM, 0o600))
+	a.Directory, a.Client = server.URL+wfe.DirectoryPath, server.Client()
 	return a
 }
 
