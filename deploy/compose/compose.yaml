@@ -24,7 +24,7 @@ services:
     security_opt: ["no-new-privileges:true"]
 
   postgres:
-    image: postgres:17
+    image: docker.io/library/postgres:17
     restart: unless-stopped
     environment:
       POSTGRES_USER: relay
