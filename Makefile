@@ -5,10 +5,13 @@ SDKS = internal/presettest/testdata/sdks
 # Most tests make and drop a database, which is mostly flushing. Those that crash a server start their own.
 WITH_TEST_POSTGRES = POSTGRES_OPTIONS='-c fsync=off -c full_page_writes=off -c wal_level=minimal -c max_wal_senders=0' scripts/with-postgres
 
-.PHONY: sdks bench build dist install demo test race chaos soak lint
+.PHONY: help sdks bench build dist install demo test test-shipped race chaos soak lint
 
 build: ## Build bin/relay
 	CGO_ENABLED=0 go build $(BUILD_FLAGS) -o bin/relay ./cmd/relay
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 install: ## Install relay in Go's bin directory
 	CGO_ENABLED=0 go install $(BUILD_FLAGS) ./cmd/relay
@@ -21,6 +24,10 @@ demo: build ## Watch a webhook be verified, stored, transformed, retried and del
 
 test: ## Run every test, on SQLite and on a scratch PostgreSQL
 	$(WITH_TEST_POSTGRES) go test -timeout 20m $(TEST_FLAGS) ./...
+	@[ -n "$$CI" ] || echo 'Tests that need a program which is not installed were skipped. .ci/run installs them all.'
+
+test-shipped: ## Run the .deb under systemd, through an upgrade, and the image under Podman; needs root
+	test/shipped/run $(TEST_FLAGS)
 
 # The packages whose goroutines share memory.
 CONCURRENT = delivery expansion ingest server sink sink/httpconn sink/httpsink store transform
@@ -42,7 +49,7 @@ soak: ## Show that size, memory and speed stay flat under steady load: SOAK is f
 	scripts/with-postgres go test ./test/chaos -count 1 -timeout 0 -v -run '^$$' -bench Soak -benchtime 1x -soak $(SOAK)
 
 lint: node_modules sdks ## Run the type checkers and the linters, for Go and JavaScript
-	go vet ./...
+	go vet -tags shipped ./...
 	$(GOLANGCI_LINT) run ./...
 	npm run --silent lint
 
