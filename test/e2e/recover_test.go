@@ -251,7 +251,7 @@ func TestRunbookTheRelayWasDown(t *testing.T) {
 		provider := feedmock.New(t, "stripe")
 		provider.EmitAs(feedmock.Attempt{At: time.Now().Add(-4 * 24 * time.Hour)})
 		r := startRecovering(t, dsn, provider, "")
-		book := replaying{Relay: r.Relay, t: t}.runbook("The relay was down")
+		book := replaying{Relay: r.Relay, t: t}.runbook("runbook.md", "The relay was down")
 		require.Contains(t, book.next(), "found 1 event missing")
 		require.Contains(t, book.next(), "Imported 1 event.")
 		require.Equal(t, []int{1}, r.received(1))
