@@ -158,6 +158,7 @@ func (tx *groupTx) run() error {
 		}
 	}
 	tx.writeHeartbeat()
+	tx.createForIncoming()
 	tx.write()
 	tx.ids.last = max(tx.ids.last+1, webhook.IDAt(tx.Now))
 	tx.ids.write(tx.sql)

@@ -62,6 +62,17 @@ func (tx *groupTx) placeIncoming() error {
 	return nil
 }
 
+// createForIncoming makes sure that a destination with incoming deliveries has a row, through which heartbeats find them.
+func (tx *groupTx) createForIncoming() {
+	var missing []string
+	for name := range tx.leftIncoming {
+		if !tx.committer.known(name).exists {
+			missing = append(missing, name)
+		}
+	}
+	tx.createDestinations(missing)
+}
+
 // announceIncoming tells owners of the new deliveries that are left for them.
 func (tx *Tx) announceIncoming() {
 	var names []string

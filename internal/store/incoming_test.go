@@ -83,7 +83,6 @@ func TestIncomingDeliveriesAreSentOnSQLite(t *testing.T) {
 	var j journal
 	dsn, config := testenv.SQLite(t), nodeConfig{limits: oneDestination(store.Limits{Concurrency: 1}), attempt: j.accept}
 	n := startNode(t, dsn, config)
-	n.pause("a", false) // makes its row
 	n.execute(`CREATE TRIGGER fault BEFORE INSERT ON destinations WHEN NEW.pending > 0 BEGIN SELECT RAISE(ABORT, 'a fault'); END`)
 	relaytest.Until(t, "the request to be stored", func() bool {
 		return n.Receive(t.Context(), request(), []webhook.Plan{plan("1", to("a", nil))}) == nil
