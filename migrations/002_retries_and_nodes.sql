@@ -267,3 +267,12 @@ CREATE TABLE certificates (
     problem       text NOT NULL,
     PRIMARY KEY (domain, directory)
 );
+
+-- One row. The columns are the fields of store.Rekey.
+CREATE TABLE rekey (
+    id       bigint PRIMARY KEY,
+    revision bigint NOT NULL,
+    due_at   bigint NOT NULL,
+    progress bytea
+);
+INSERT INTO rekey (id, revision, due_at) VALUES (1, 0, 0);

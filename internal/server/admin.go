@@ -38,7 +38,7 @@ func (s *Server) serveAdmin(listener net.Listener) {
 	mux.Handle("GET /healthz", s.probes)
 	mux.Handle("GET /readyz", s.probes)
 	operations := service.New(service.Config{
-		Token: s.AdminToken, Store: s.store, Rules: s.rules, Replay: s.replay, Recovery: s.recovery, Health: s.monitor, Logger: s.config.Logger, PublicURL: s.publicURL(),
+		Token: s.AdminToken, Store: s.store, Rules: s.rules, Replay: s.replay, Recovery: s.recovery, Rekey: s.rekey, Health: s.monitor, Logger: s.config.Logger, PublicURL: s.publicURL(),
 		OpenID: s.config.OpenID, StrangerLog: s.trafficLog,
 	})
 	s.background(operations.Run)

@@ -20,6 +20,7 @@ import (
 	"relay/internal/metrics"
 	"relay/internal/openid"
 	"relay/internal/recovery"
+	"relay/internal/rekey"
 	"relay/internal/replay"
 	"relay/internal/rules"
 	"relay/internal/store"
@@ -69,6 +70,7 @@ type Server struct {
 	worker   *delivery.Worker
 	replay   *replay.Service
 	recovery *recovery.Service
+	rekey    *rekey.Service
 
 	// public serves Listen. Without a certificate it is plain HTTP.
 	public      *drainingServer
@@ -145,6 +147,7 @@ func (s *Server) start(ctx context.Context) error {
 		Store: s.store, Rules: s.rules.Current, Logger: s.config.Logger, PublicURL: s.config.PublicURL, MaxBody: s.config.MaxBody, Retention: s.config.Retention,
 	})
 	s.monitor.Add(s.recovery.Concerns)
+	s.rekey = rekey.New(s.store, s.config.Logger)
 	s.serveAdmin(admin)
 	if err := s.startWork(ctx); err != nil {
 		return err

@@ -36,6 +36,7 @@ func (s *Server) startWork(ctx context.Context) error {
 	}
 	s.background(func(ctx context.Context) { river.WorkWhile(ctx, func() bool { return !s.store.Slow() }) })
 	s.background(s.replay.Run)
+	s.background(s.rekey.Run)
 	s.background(s.worker.ExpireLeases)
 	return nil
 }

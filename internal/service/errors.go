@@ -8,6 +8,7 @@ import (
 	"relay/internal/auth"
 	"relay/internal/db"
 	"relay/internal/history"
+	"relay/internal/rekey"
 	"relay/internal/store"
 )
 
@@ -25,7 +26,7 @@ func StatusOf(err error) int {
 		return http.StatusForbidden
 	case errors.As(err, new(history.NotFoundError)), errors.Is(err, store.ErrNoCatch):
 		return http.StatusNotFound
-	case errors.Is(err, db.ErrNotSQLite):
+	case errors.Is(err, db.ErrNotSQLite), errors.Is(err, rekey.ErrNoKey):
 		return http.StatusConflict
 	}
 	return http.StatusInternalServerError

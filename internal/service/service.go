@@ -16,6 +16,7 @@ import (
 	"relay/internal/history"
 	"relay/internal/openid"
 	"relay/internal/recovery"
+	"relay/internal/rekey"
 	"relay/internal/replay"
 	"relay/internal/rules"
 	"relay/internal/store"
@@ -30,6 +31,7 @@ type Config struct {
 	Rules    *rules.Live
 	Replay   *replay.Service
 	Recovery *recovery.Service
+	Rekey    *rekey.Service
 	Health   *health.Monitor
 	Logger   *slog.Logger
 	// PublicURL is where senders reach the relay.
@@ -47,6 +49,7 @@ type Service struct {
 	history   *history.Reader
 	replay    *replay.Service
 	recovery  *recovery.Service
+	rekey     *rekey.Service
 	health    *health.Monitor
 	logger    *slog.Logger
 	publicURL string
@@ -63,7 +66,7 @@ func New(config Config) *Service {
 	return &Service{
 		auth:  auth.Authenticator{Store: config.Store, Token: config.Token},
 		store: config.Store, rules: config.Rules, history: history.New(config.Store, config.Rules), replay: config.Replay,
-		recovery: config.Recovery, health: config.Health, logger: config.Logger, publicURL: strings.TrimSuffix(config.PublicURL, "/"),
+		recovery: config.Recovery, rekey: config.Rekey, health: config.Health, logger: config.Logger, publicURL: strings.TrimSuffix(config.PublicURL, "/"),
 		throttles: newThrottles(), trail: newTrail(),
 		openID: openid.New(config.OpenID), strangerLog: config.StrangerLog,
 	}

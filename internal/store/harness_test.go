@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"relay/internal/db"
+	"relay/internal/encryption"
 	"relay/internal/jobs"
 	"relay/internal/store"
 	"relay/internal/testenv/relaytest"
@@ -32,11 +33,12 @@ type nodeConfig struct {
 	// attempt returns nil for an attempt that was cut short.
 	attempt func(context.Context, *webhook.Message) *store.Outcome
 	probe   time.Duration
+	keys    encryption.Keys
 }
 
 func startNode(t *testing.T, dsn string, config nodeConfig) *node {
 	t.Helper()
-	opened := storetest.Open(t, dsn, store.Config{Limits: func(name string) (store.Limits, bool) {
+	opened := storetest.Open(t, dsn, store.Config{Keys: config.keys, Limits: func(name string) (store.Limits, bool) {
 		limits, ok := config.limits[name]
 		limits.ProbeInterval = config.probe
 		return limits, ok

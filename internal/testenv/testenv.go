@@ -4,6 +4,8 @@ package testenv
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -81,4 +83,10 @@ func Missing(t testing.TB, what string) {
 		t.Fatal(what)
 	}
 	t.Skip(what)
+}
+
+// EncryptionKey returns a key in base64 that is the same for the same name.
+func EncryptionKey(name string) string {
+	secret := sha256.Sum256([]byte(name))
+	return base64.StdEncoding.EncodeToString(secret[:])
 }

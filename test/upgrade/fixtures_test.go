@@ -72,9 +72,9 @@ func post(relay *relaytest.Relay, id string) relaytest.Answer {
 	return relay.Post("/hooks/shop", relaytest.GitHub(secret, id[:len(id)-1], id, bodyOf(id)), bodyOf(id))
 }
 
-func start(t *testing.T, binary, dsn string, service *relaytest.Service) *relaytest.Relay {
+func start(t *testing.T, binary, dsn string, service *relaytest.Service, env ...string) *relaytest.Relay {
 	return relaytest.Start(t, relaytest.Options{
-		Binary: binary, DB: dsn, Rules: rules, Args: []string{"--retention", "3650d"}, Env: []string{"SERVICE=" + service.URL},
+		Binary: binary, DB: dsn, Rules: rules, Args: []string{"--retention", "3650d"}, Env: append(env, "SERVICE="+service.URL),
 	})
 }
 

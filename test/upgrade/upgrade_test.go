@@ -28,6 +28,14 @@ func TestAllThatTheFirstReleaseStoredCarriesOn(t *testing.T) {
 		t.Parallel()
 		carryOn(t, format1.Postgres(t, testenv.Postgres(t)), "postgres.json")
 	})
+	t.Run("sqlite with a key", func(t *testing.T) {
+		t.Parallel()
+		carryOn(t, format1.SQLite(t), "sqlite.json", "RELAY_ENCRYPTION_KEY="+testenv.EncryptionKey("key"))
+	})
+	t.Run("postgres with a key", func(t *testing.T) {
+		t.Parallel()
+		carryOn(t, format1.Postgres(t, testenv.Postgres(t)), "postgres.json", "RELAY_ENCRYPTION_KEY="+testenv.EncryptionKey("key"))
+	})
 	t.Run("sqlite copied to postgres", func(t *testing.T) {
 		t.Parallel()
 		target := testenv.Postgres(t)
@@ -37,7 +45,8 @@ func TestAllThatTheFirstReleaseStoredCarriesOn(t *testing.T) {
 	})
 }
 
-func carryOn(t *testing.T, dsn, accountFile string) {
+// carryOn first rekeys, if it is given a key's variable.
+func carryOn(t *testing.T, dsn, accountFile string, key ...string) {
 	var said account
 	require.NoError(t, json.Unmarshal(format1.Read(t, accountFile), &said))
 	service, release := relaytest.NewService(t), make(chan struct{})
@@ -47,7 +56,10 @@ func carryOn(t *testing.T, dsn, accountFile string) {
 		case <-r.Context().Done():
 		}
 	})
-	relay := start(t, "", dsn, service)
+	relay := start(t, "", dsn, service, key...)
+	if key != nil {
+		require.Contains(t, relay.Run("rekey"), "All stored data is encrypted")
+	}
 
 	// No attempt can end yet, so the history must read as it did.
 	for _, old := range said.Answers {
