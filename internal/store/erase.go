@@ -98,9 +98,30 @@ func (a Archive) remainder(ctx context.Context, request webhook.ID, events []web
 	for i := 0; i < len(items) && err == nil; i++ {
 		items[i], err = a.codec.Decompress(items[i])
 	}
+	rest := remainder{request: request, events: events}
+	rest.size, rest.head, rest.body = encodeRemainder(req, items)
+	return rest, err
+}
+
+const partlyErased = "part of this batch was erased: the body now lists the events that are left"
+
+// encodeRemainder returns the size, head and body of a batch that is left with only some of its items.
+func encodeRemainder(req webhook.Request, items [][]byte) (size int64, head, body []byte) {
+	req.Header = req.Header.Clone()
 	req.Header.Del("Content-Encoding")
-	body := slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
-	return remainder{request, events, int64(len(body)), encodeHead(&req), compress(body)}, err
+	list := slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
+	return int64(len(list)), encodeHead(&req), compress(list)
+}
+
+// withoutErased encodes a batch that has brought erased events again, beside new ones.
+func (a *arrival) withoutErased() (size int64, head, body []byte) {
+	var items [][]byte
+	for i := range a.events {
+		if !a.events[i].erased {
+			items = append(items, a.events[i].Event.Item)
+		}
+	}
+	return encodeRemainder(*a.request, items)
 }
 
 // Eraser erases within a transaction.
@@ -154,7 +175,7 @@ func (r Eraser) Payloads(e *Erasure) (running []*Delivery, err error) {
 			WHERE e.request = $1 AND e.id = ANY($2)`, int64(rest.request), events, "the erased part of the batch "+rest.request.Request())
 		tx.sql.Exec(`UPDATE events SET request = id WHERE request = $1 AND id = ANY($2)`, int64(rest.request), events)
 		tx.sql.Exec(`UPDATE requests SET head = $2, body = $3, size = $4, reason = $5 WHERE id = $1`,
-			int64(rest.request), tx.codec.seal(rest.head), tx.codec.seal(rest.body), rest.size, "part of this batch was erased: the body now lists the events that are left")
+			int64(rest.request), tx.codec.seal(rest.head), tx.codec.seal(rest.body), rest.size, partlyErased)
 	}
 	rejecting := map[string]bool{}
 	tx.sql.Query(func(row db.Row) error {

@@ -59,6 +59,8 @@ type arrivingEvent struct {
 
 	// id is the event's own, and owner that of the event that holds its claim.
 	id, owner webhook.ID
+	// erased says that the event which holds its claim was erased.
+	erased bool
 }
 
 func newArrival(codec *Codec, req *webhook.Request, plans []webhook.Plan) *arrival {
@@ -166,7 +168,7 @@ func (tx *Tx) receive(all []*arrival) error {
 		}
 		events = tx.addEvents(a, events)
 		// The arrival stays whole, since another try may find it to be new.
-		reason, size, head, body := cleanText(a.reason, maxReason), req.Size, tx.codec.seal(a.head), tx.codec.seal(a.body)
+		reason, size, head, body := cleanText(a.reason, maxReason), req.Size, a.head, a.body
 		tx.Tally(requestMetrics[a.status], req.Source, 1)
 		if a.status == webhook.Rejected {
 			tx.trouble.count(IncidentKey{Type: webhook.AlertSourceRejecting, Name: req.Source}, a.id, "")
@@ -177,11 +179,15 @@ func (tx *Tx) receive(all []*arrival) error {
 				reason += ", which was erased"
 				size, head, body = 0, nil, nil
 			}
+		} else if a.erased {
+			reason = partlyErased
+			size, head, body = a.withoutErased()
 		}
-		if reason = tx.codec.sealText(reason); a.again {
+		reason, head, body = tx.codec.sealText(reason), tx.codec.seal(head), tx.codec.seal(body)
+		if a.again {
 			tx.sql.Exec(`UPDATE requests SET status = $1, reason = $2 WHERE id = $3`, string(a.status), reason, int64(a.id))
-			if head == nil {
-				tx.sql.Exec(`UPDATE requests SET head = NULL, body = NULL, size = 0 WHERE id = $1`, int64(a.id))
+			if a.erased {
+				tx.sql.Exec(`UPDATE requests SET head = $2, body = $3, size = $4 WHERE id = $1`, int64(a.id), head, body, size)
 			}
 			continue
 		}
@@ -205,7 +211,8 @@ func (tx *Tx) addEvents(a *arrival, rows []any) []any {
 	a.erased = false
 	for i := range carried {
 		e := &carried[i]
-		if held, duplicate := tx.claims.take(e.claimant, e.id, tx.Now); duplicate {
+		held, duplicate := tx.claims.take(e.claimant, e.id, tx.Now)
+		if e.erased = held.erased; duplicate {
 			a.erased = a.erased || held.erased
 			if e.owner = held.event; held.digest == 0 {
 				uncomparable = append(uncomparable, int64(e.owner), int64(a.id))

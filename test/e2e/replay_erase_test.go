@@ -199,3 +199,30 @@ func TestEraseLeavesNothingInSQLitePagesThatWereRearranged(t *testing.T) {
 	require.NoError(t, database.Read.QueryRow(`PRAGMA integrity_check`).Scan(&verdict))
 	require.Equal(t, "ok", verdict)
 }
+
+func TestAnErasedItemThatComesAgainWithNewOnesIsNotStored(t *testing.T) {
+	const rules = "destinations: {a: {url: $A}}\nrules: [{name: all, source: shop, to: a}]\nsources: {shop: {id: .id, split: '.events[]', "
+	eachReplaying(t, rules+"verify: none}}", func(t *testing.T, r replaying) {
+		secret := rand.Text()
+		erased := `{"id":"e1","name":"` + secret + `"}`
+		r.shop(`{"events":[` + erased + `,{"id":"e2"}]}`)
+		r.AwaitDeliveries("delivered", 2)
+		require.Contains(t, r.storedBytes(), secret)
+		r.finish("erase", "e1")
+
+		again := r.shop(`{"events":[{"id":"e2"},` + erased + `,{"id":"e3"}]}`)
+		r.AwaitDeliveries("delivered", 3)
+		require.False(t, strings.Contains(r.storedBytes(), secret))
+		require.Equal(t, `{"id":"e3"}`, hitBodies(r.a.Hits())[2])
+		require.JSONEq(t, `[{"id":"e2"},{"id":"e3"}]`, r.Run("show", again, "--body"))
+
+		// The same holds for a batch that was rejected, and is accepted by a replay.
+		r.edit(rules + "verify: bearer, secret: a-secret-of-some-length}}")
+		rejected := r.Post("/hooks/shop", nil, []byte(`{"events":[`+erased+`,{"id":"e4"}]}`))
+		require.Equal(t, http.StatusUnauthorized, rejected.Code)
+		r.edit(rules + "verify: none}}")
+		r.finish("replay", "--rejected")
+		r.AwaitDeliveries("delivered", 4)
+		require.JSONEq(t, `[{"id":"e4"}]`, r.Run("show", relaytest.List[struct{ ID string }](r.Relay, "requests", "--source", "shop")[0].ID, "--body"))
+	})
+}
