@@ -276,3 +276,20 @@ func TestWhatWasEncodedUnderAnOlderKeyIsStoredUnderTheNewest(t *testing.T) {
 	_, err = store.CheckKeys(t.Context(), n.DB().Read, keysNamed(t, "new"))
 	require.ErrorAs(t, err, new(*store.MissingKeysError))
 }
+
+func TestANodeThatMissedANewKeyCannotRejoin(t *testing.T) {
+	t.Parallel()
+	dsn := testenv.Postgres(t)
+	n := startNode(t, dsn, nodeConfig{})
+	// What the others do while it is cut off.
+	_, err := testenv.SQL(t, dsn).Exec(`UPDATE id_ranges SET node = 0; UPDATE encryption SET revision = 1, in_use = '0badc0de none'`)
+	require.NoError(t, err)
+	require.ErrorAs(t, n.Receive(t.Context(), request(), nil), new(*store.MissingKeysError))
+	require.ErrorAs(t, n.Pause(t.Context(), "a", true), new(*store.MissingKeysError))
+	require.Zero(t, n.count(`requests`))
+	relaytest.Until(t, "the node to be unready", func() bool { return n.Ready() != nil })
+
+	_, err = testenv.SQL(t, dsn).Exec(`UPDATE encryption SET revision = 2, in_use = 'none'`) // so that it can leave cleanly
+	require.NoError(t, err)
+	n.receive()
+}

@@ -145,6 +145,7 @@ func TestEncryptionFromTurningItOnToDroppingAKey(t *testing.T) {
 		assert.Contains(t, r.Run("rekey", "--status"), "Older data is not encrypted")
 		assert.Contains(t, r.Run("rekey"), "All stored data is encrypted with the key "+keyID(t, "one").String())
 		assertMarkers(t, false, r.onDisk(), before)
+		assert.Len(t, relaytest.List[struct{}](r.Relay, "audit", "--action", "rekey"), 1)
 		r.Stop()
 
 		assert.Contains(t, refusalOf(t, plain.Relay, "serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"), "but none was given")
