@@ -52,22 +52,29 @@ Each flag is also a variable (--max-body is RELAY_MAX_BODY) and a key of the
 	return command
 }
 
-func runServe(command *cobra.Command, _ []string) error {
+// serveConfig checks the settings of a command that has the flags of serve. It reads files, and changes nothing.
+func serveConfig(command *cobra.Command) (server.Config, error) {
 	given, err := readSettings(command)
 	if err != nil {
-		return err
+		return server.Config{}, err
 	}
 	config, err := serverConfig(given)
 	if err != nil {
-		return err
+		return config, err
 	}
 	if err := refuseEmptyKeyFlags(command); err != nil {
-		return err
+		return config, err
 	}
 	if config.EncryptionKeys, err = encryptionKeys(given); err != nil {
-		return err
+		return config, err
 	}
-	if config.Logger, err = newLogger(given.LogLevel); err != nil {
+	config.Logger, err = newLogger(given.LogLevel)
+	return config, err
+}
+
+func runServe(command *cobra.Command, _ []string) error {
+	config, err := serveConfig(command)
+	if err != nil {
 		return err
 	}
 	reload := make(chan os.Signal, 1)

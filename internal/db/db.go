@@ -59,6 +59,8 @@ type backend interface {
 // notAFile matches nothing, SQLite's own special names, other URLs, and PostgreSQL's keyword form.
 var notAFile = regexp.MustCompile(`(?i)^$|^:memory:|^file:|^[a-z][a-z0-9+]+:/|\b(host|dbname|user|password)=`)
 
+var errNotADatabase = errors.New("the database must be the path of an SQLite file, or a postgres:// URL")
+
 // Open opens an SQLite file, creating it if need be, or a postgres:// URL, and migrates it.
 // On PostgreSQL its tables are in schema, where "" stands for the default.
 func Open(ctx context.Context, dsn, schema string) (*DB, error) {
@@ -69,7 +71,7 @@ func Open(ctx context.Context, dsn, schema string) (*DB, error) {
 		db.backend, db.Read, err = openPostgres(ctx, dsn, schema, db.Node)
 	case notAFile.MatchString(dsn):
 		// Taken for a file name, a mistyped URL would put events where nobody looks.
-		err = errors.New("the database must be the path of an SQLite file, or a postgres:// URL")
+		err = errNotADatabase
 	default:
 		db.backend, db.Read, err = openSQLite(dsn)
 	}

@@ -45,8 +45,8 @@ func migrate[Tx any](ctx context.Context, dialect Dialect, pool *sql.DB, driver 
 	if err != nil {
 		return err
 	}
-	if stored > known {
-		return fmt.Errorf("it has format %d, from a newer relay, and this one reads up to %d: run the newer version", stored, known)
+	if err := refuseNewer(stored, known); err != nil {
+		return err
 	}
 	rivers, err := rivermigrate.New(driver, &rivermigrate.Config{Schema: schema, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
@@ -60,6 +60,13 @@ func migrate[Tx any](ctx context.Context, dialect Dialect, pool *sql.DB, driver 
 	}
 	_, err = rivers.Migrate(ctx, rivermigrate.DirectionUp, nil)
 	return err
+}
+
+func refuseNewer(stored, known int64) error {
+	if stored > known {
+		return fmt.Errorf("it has format %d, from a newer relay, and this one reads up to %d: run the newer version", stored, known)
+	}
+	return nil
 }
 
 // migrationScripts returns the SQL of each migration. The first makes format 1, the second format 2, and so on.

@@ -49,15 +49,23 @@ type postgresBackend struct {
 	jobs      *pgxpool.Pool
 }
 
-func openPostgres(ctx context.Context, dsn, schema, node string) (backend, *sql.DB, error) {
+func parsePostgres(dsn, node string) (*pgxpool.Config, error) {
 	pool, err := pgxpool.ParseConfig(dsn)
 	if err != nil {
 		// The parser's message may quote a password that it could not find the end of.
-		return nil, nil, errors.New("the PostgreSQL URL is not valid: check its options and certificate files, and percent-encode any @, /, ?, # or % in the password")
+		return nil, errors.New("the PostgreSQL URL is not valid: check its options and certificate files, and percent-encode any @, /, ?, # or % in the password")
 	}
 	pool.ConnConfig.RuntimeParams["application_name"] = applicationName(node)
 	if pool.ConnConfig.ConnectTimeout == 0 {
 		pool.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	return pool, nil
+}
+
+func openPostgres(ctx context.Context, dsn, schema, node string) (backend, *sql.DB, error) {
+	pool, err := parsePostgres(dsn, node)
+	if err != nil {
+		return nil, nil, err
 	}
 	b := &postgresBackend{config: pool.ConnConfig.Copy()}
 	if b.schema, err = resolveSchema(ctx, b.config, schema); err != nil {

@@ -149,24 +149,26 @@ func nameLockHolder(ctx context.Context, conn *pgx.Conn, key int64, failure erro
 
 // prepareSchema leaves a schema that the migrators may work in. After an error, nothing has changed.
 func prepareSchema(ctx context.Context, conn *pgx.Conn, name string) error {
-	target, err := inspectSchema(ctx, conn, name)
-	if err != nil {
-		return err
-	}
-	if err := target.checkUsable(); err != nil {
-		return err
-	}
-	old, err := findFormat1(ctx, conn, target)
-	switch {
+	switch target, old, err := planSchema(ctx, conn, name); {
 	case err != nil:
 		return err
 	case old != nil:
 		return old.upgrade(ctx, conn, target)
-	case target.holdsRelay():
-		return nil
+	default:
+		return target.create(ctx, conn)
 	}
-	if err := target.checkHidesNothing(ctx, conn, nil); err != nil {
-		return err
+}
+
+// planSchema only reads. It fails if the relay cannot use the schema, and returns any older relay that is to move into it.
+func planSchema(ctx context.Context, conn *pgx.Conn, name string) (target schemaFacts, old *oldRelay, err error) {
+	if target, err = inspectSchema(ctx, conn, name); err != nil {
+		return target, nil, err
 	}
-	return target.create(ctx, conn)
+	if err := target.checkUsable(); err != nil {
+		return target, nil, err
+	}
+	if old, err = findFormat1(ctx, conn, target); err != nil || old != nil || target.holdsRelay() {
+		return target, old, err
+	}
+	return target, nil, target.checkHidesNothing(ctx, conn, nil)
 }

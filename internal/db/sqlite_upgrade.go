@@ -18,14 +18,19 @@ const restoreSQLiteRiver = `DELETE FROM river_job WHERE ` + isFormat1Job + `;
 		WHEN 'running' THEN unique_states & (1 << 6) WHEN 'scheduled' THEN unique_states & (1 << 7)
 		ELSE 0 END >= 1`
 
+// sqliteTables fails for a file that is another application's.
+func sqliteTables(ctx context.Context, pool *sql.DB) (tables []string, err error) {
+	err = Each(ctx, pool, Collect(&tables), `SELECT name FROM sqlite_schema WHERE type = 'table'`)
+	if slices.Contains(tables, "river_job") && !slices.Contains(tables, migrationTable) {
+		return nil, errors.New("it holds another application's River tables: give the relay a file of its own")
+	}
+	return tables, err
+}
+
 // prepareSQLite leaves a file that the migrators may work in.
 func prepareSQLite(ctx context.Context, pool *sql.DB) error {
-	var tables []string
-	if err := Each(ctx, pool, Collect(&tables), `SELECT name FROM sqlite_schema WHERE type = 'table'`); err != nil || !slices.Contains(tables, "river_job") {
+	if tables, err := sqliteTables(ctx, pool); err != nil || !slices.Contains(tables, "river_job") {
 		return err
-	}
-	if !slices.Contains(tables, migrationTable) {
-		return errors.New("it holds another application's River tables: give the relay a file of its own")
 	}
 	var isFormat1 bool
 	if err := Each(ctx, pool, Into(&isFormat1), `SELECT coalesce(max(version_id), 0) = 1 FROM `+migrationTable); err != nil || !isFormat1 {

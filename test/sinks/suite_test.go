@@ -66,7 +66,7 @@ func TestEveryKind(t *testing.T) {
 				pulled.attach(t, s.relay)
 			}
 			// The steps share the target, whose failures end the whole test, so they are no subtests.
-			for _, step := range []func(*testing.T){s.retryAndReplay, s.killedUnderLoad, s.tooLarge, s.repeatedAttempt} {
+			for _, step := range []func(*testing.T){s.retryAndReplay, s.checkSendsNothing, s.killedUnderLoad, s.tooLarge, s.repeatedAttempt} {
 				step(t)
 			}
 			if own, ok := s.target.(interface{ refusals(*testing.T) }); ok {

@@ -43,6 +43,11 @@ func Send(message *webhook.Message, to *rules.Destination, publish func(*Message
 	if err == nil {
 		return sink.Result{Success: true, Attempt: webhook.Attempt{Answer: []byte(receipt)}}
 	}
+	return failure(err, to)
+}
+
+func failure(err error, to *rules.Destination) sink.Result {
+	hide := sink.Secrets{To: to}
 	if fault, ok := errors.AsType[*Fault](err); ok {
 		final := fault.Code == webhook.CodeTooLarge || fault.Code == webhook.CodeUnfit
 		return sink.Result{NoRetry: final, Unsent: final, Unreachable: !final, Attempt: hide.Failure(fault.Code, fault.Error())}
