@@ -76,10 +76,10 @@ func missedEvents(b *bench) {
 	}
 }
 
-func textSearch(b *bench) { b.searchStored("") }
+func textSearch(b *bench) { b.searchStored(4000) }
 
 // searchStored looks for text that only the oldest event has.
-func (b *bench) searchStored(label string, args ...string) {
+func (b *bench) searchStored(small int, args ...string) {
 	const needle, eventID = "cus_42", "the-oldest"
 	fill := func(r *relay, count int) {
 		sign := func(_ string, body []byte) string { return signAsGitHub(eventID, body) }
@@ -87,9 +87,9 @@ func (b *bench) searchStored(label string, args ...string) {
 		b.sink.relayAll(load{count: count}.to(r.hook))
 	}
 	found := func(text []byte) { expect(bytes.Contains(text, []byte(eventID)), "the search gave %.200q", text) }
-	b.growthOfStored(scaled(4000), "events", fill, []operation{
-		{label + "relay events --text", func(r *relay) { found(r.run("events", "--text", needle, "--json")) }},
-		{label + "GET /api/v1/events?text=", func(r *relay) { found(fmt.Appendf(nil, "%s", r.list("/events?text="+needle, 2))) }},
-		{label + "signing in, and the search's first page", func(r *relay) { r.signIn()("/events?text=" + needle) }},
+	b.growthOfStored(scaled(small), "events", fill, []operation{
+		{"relay events --text", func(r *relay) { found(r.run("events", "--text", needle, "--json")) }},
+		{"GET /api/v1/events?text=", func(r *relay) { found(fmt.Appendf(nil, "%s", r.list("/events?text="+needle, 2))) }},
+		{"signing in, and the search's first page", func(r *relay) { r.signIn()("/events?text=" + needle) }},
 	}, args...)
 }

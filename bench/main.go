@@ -46,6 +46,7 @@ var groups = []struct {
 	}},
 	{"features", []scenario{
 		{"jwt", once(webTokens)}, {"xml", once(xmlBodies)}, {"recover", missedEvents}, {"search", textSearch}, {"folder", once(rulesFolder)},
+		{"encryption", encryption}, {"role-keys", roleKeys}, {"audit", auditTrail},
 	}},
 	{"core", []scenario{
 		{"against-relay", throughputAgainst}, {"latency", latency}, {"sizes", bodySizes}, {"schemes", schemes}, {"keys", fetchedKeys},
