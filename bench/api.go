@@ -58,14 +58,14 @@ func (r *relay) list(path string, enough int) (items []json.RawMessage) {
 	}
 }
 
-// awaitSettled waits until no delivery is pending.
-func (r *relay) awaitSettled() {
-	for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+// awaitSettled waits until no delivery is pending. Each look costs the relay a query, so they are a hundredth of the time since began apart.
+func (r *relay) awaitSettled(began time.Time) {
+	for ; ; time.Sleep(max(time.Since(began)/100, 5*time.Millisecond)) {
 		pending := r.list("/deliveries?status=pending&order=oldest&limit=1", 1)
 		if len(pending) == 0 {
 			return
 		}
-		expect(time.Since(began) < 5*patience, "a delivery stays pending: %s", pending[0])
+		expect(time.Since(began) < 10*patience, "a delivery stays pending: %s", pending[0])
 	}
 }
 

@@ -140,7 +140,7 @@ func bulkReplay(b *bench) {
 			return true
 		})
 		failed := b.sink.send(load{count: count}.to(r.hook))
-		r.awaitSettled()
+		r.awaitSettled(failed.start)
 		undo()
 
 		var live result

@@ -14,10 +14,7 @@ func (b *bench) costOfDelivering(destination string, l load, attach func(*relay)
 		if attach != nil {
 			defer attach(r)()
 		}
-		c = r.costOf(func() {
-			b.sink.send(l.to(r.hook))
-			r.awaitSettled()
-		})
+		c = r.costOf(func() { r.awaitSettled(b.sink.send(l.to(r.hook)).start) })
 		failed := r.list("/deliveries?status=failed&limit=1", 1)
 		expect(len(failed) == 0, "a delivery failed: %s", failed)
 	})
