@@ -46,7 +46,7 @@ func (h *health) end(err error, logger *slog.Logger) (troubledFor time.Duration)
 			h.wellSince = now
 		}
 		h.trouble, h.lastCommit = nil, now
-	case db.Unavailable(err):
+	case db.Unavailable(err), errors.As(err, new(*MissingKeysError)):
 		if h.trouble == nil {
 			h.troubledSince = h.busySince
 			logger.Error("the database takes no writes: webhooks wait a few seconds, and then get 503", "error", err)
