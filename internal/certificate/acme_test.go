@@ -1,9 +1,12 @@
 package certificate
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"io"
 	"log/slog"
 	"net"
@@ -17,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/acme"
 
+	"relay/internal/encryption"
 	"relay/internal/health"
 	"relay/internal/store"
 	"relay/internal/testenv"
@@ -95,11 +99,10 @@ func (s *site) served() *x509.Certificate {
 }
 
 func (s *site) refuseOrders(status int, problem, retryAfter string) {
-	s.OnOrder.Store(new(func(w http.ResponseWriter) bool {
+	s.OnOrder.Store(new(func(w http.ResponseWriter) {
 		w.Header().Set("Retry-After", retryAfter)
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, `{"type": "urn:ietf:params:acme:error:`+problem+`", "detail": "not now\u0000"}`)
-		return true
 	}))
 }
 
@@ -173,6 +176,26 @@ func TestACertificateIsKeptAndRenewed(t *testing.T) {
 	})
 }
 
+func TestAnEncryptionKeyCoversThePrivateKeys(t *testing.T) {
+	t.Parallel()
+	keys, err := encryption.ParseKeys(base64.StdEncoding.EncodeToString([]byte(rand.Text() + "6 more")))
+	require.NoError(t, err)
+	for _, keys := range []encryption.Keys{nil, keys} {
+		s, stored := newSite(t), storetest.Open(t, testenv.SQLite(t), store.Config{Keys: keys}).Store
+		s.ordersAfter(0, s.start(stored))
+		require.Zero(t, s.ordersAfter(0, s.start(stored)))
+		s.served()
+
+		certificate, err := stored.Certificate(t.Context(), acmetest.Domain, s.Directory)
+		require.NoError(t, err)
+		var column []byte
+		require.NoError(t, stored.DB().Read.QueryRow(`SELECT private_keys FROM certificates`).Scan(&column))
+		for _, key := range [][]byte{certificate.Keys.Account, certificate.Keys.Leaf} {
+			assert.Equal(t, keys == nil, bytes.Contains(column, base64.StdEncoding.AppendEncode(nil, key)))
+		}
+	}
+}
+
 func TestOnlyTheDomainIsServed(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
@@ -244,12 +267,11 @@ func TestAnOrderPassesToAnotherNode(t *testing.T) {
 			s, stored := newSite(t), openStore(t, testenv.SQLite(t))
 			first, second := s.start(stored), s.start(stored)
 			ordering, release, ended := make(chan struct{}), make(chan struct{}), make(chan error)
-			s.OnOrder.Store(new(func(w http.ResponseWriter) bool {
+			s.OnOrder.Store(new(func(w http.ResponseWriter) {
 				s.OnOrder.Store(nil)
 				close(ordering)
 				<-release
 				w.WriteHeader(http.StatusForbidden)
-				return true
 			}))
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()

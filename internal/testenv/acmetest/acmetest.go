@@ -34,8 +34,8 @@ type Authority struct {
 	Roots *x509.CertPool
 	// Orders counts the orders that were asked for.
 	Orders atomic.Int64
-	// OnOrder, if set, sees each order first, and reports whether it has answered it.
-	OnOrder atomic.Pointer[func(http.ResponseWriter) bool]
+	// OnOrder, if set, answers each order in Pebble's place.
+	OnOrder atomic.Pointer[func(http.ResponseWriter)]
 }
 
 // Start runs an authority that checks each domain on a port of 127.0.0.1, and issues certificates for lifetime.
@@ -54,8 +54,9 @@ func Start(t testing.TB, port int, lifetime time.Duration) *Authority {
 	identity := testnet.NewIdentity(t, "authority")
 	server := identity.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		isOrder := r.URL.Path == "/order-plz"
-		if intercept := a.OnOrder.Load(); isOrder && intercept != nil && (*intercept)(w) {
+		if intercept := a.OnOrder.Load(); isOrder && intercept != nil {
 			a.Orders.Add(1)
+			(*intercept)(w)
 			return
 		}
 		pebble.ServeHTTP(w, r)
