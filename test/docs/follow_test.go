@@ -45,7 +45,7 @@ func TestTutorial(t *testing.T) {
 
 // The guides that are not listed need root, a container engine, PostgreSQL or a provider's API, or else test/e2e follows them.
 var followedGuides = []string{
-	"add-a-provider", "alerting", "backup", "erasing", "investigating", "ordering", "pull", "receivers", "testing-rules", "writing-rules",
+	"add-a-provider", "alerting", "backup", "erasing", "investigating", "ordering", "pull", "receivers", "teams", "testing-rules", "writing-rules",
 }
 
 var variable = regexp.MustCompile(`\$\{([A-Z_]+)\}`)
