@@ -276,3 +276,7 @@ CREATE TABLE rekey (
     progress bytea
 );
 INSERT INTO rekey (id, revision, due_at) VALUES (1, 0, 0);
+
+-- The replay that accepted the request late, which takes on its deliveries as they are made, and whether that was cancelled.
+ALTER TABLE expansions ADD COLUMN replay bigint NOT NULL DEFAULT 0;
+ALTER TABLE expansions ADD COLUMN cancelled boolean NOT NULL DEFAULT false;

@@ -12,11 +12,11 @@ import (
 // neverSent is the item of a new delivery. One that the service is owed ends
 // as failed, where it is seen, and any other as discarded.
 func neverSent(owed bool) store.ActionItem {
-	const cancelled = "the replay was cancelled"
-	if owed {
-		return store.ActionItem{Status: webhook.Failed, Code: webhook.CodeCancelled, Reason: cancelled}
+	item := store.OwedItem(0)
+	if !owed {
+		item.Status, item.Code, item.Reason = webhook.Discarded, webhook.CodeWithdrawn, "withdrawn: "+item.Reason
 	}
-	return store.ActionItem{Status: webhook.Discarded, Code: webhook.CodeWithdrawn, Reason: "withdrawn: " + cancelled}
+	return item
 }
 
 // checkRows is how many items are read at once.
@@ -88,6 +88,16 @@ func (r *run) settle(tx *store.Tx, p *progress, ends map[webhook.ID]webhook.Deli
 	stopped, err := r.withdraw(tx, waiting)
 	p.Ended.Cancelled += int64(len(stopped))
 	store.WriteActions(tx).RemoveItems(r.id, append(ended, stopped...))
+	if err == nil && p.Expanding {
+		err = r.recount(tx, p)
+	}
+	return err
+}
+
+// recount takes in the items that the action's expansions have added.
+func (r *run) recount(tx *store.Tx, p *progress) error {
+	items, expansions, err := store.WriteActions(tx).Outstanding(r.id)
+	p.Queued, p.Expanding = p.Ended.Total()+items, expansions > 0
 	return err
 }
 

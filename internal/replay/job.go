@@ -90,10 +90,14 @@ type progress struct {
 	Queued                       int64
 	Ended                        Ended
 	Selected, Waiting, Cancelled bool
+	// Expanding says that some of its requests are still getting their deliveries.
+	Expanding bool
 	// WaitingSince is when its deliveries were last found all waiting.
 	WaitingSince time.Time
 	Problem      string
 }
+
+func (p *progress) outstanding() bool { return p.Expanding || p.Ended.Total() < p.Queued }
 
 // row is a job as it is stored.
 type row struct {

@@ -132,6 +132,7 @@ func (w *lateWork) apply(tx *store.Tx, result *result) (bool, error) {
 			return false, err
 		case status == webhook.Accepted:
 			late.count(result.counts)
+			result.accepted = append(result.accepted, late.id)
 		case status == webhook.Duplicate:
 			result.counts[LeftDuplicate]++
 		case status == webhook.Rejected:
@@ -139,9 +140,7 @@ func (w *lateWork) apply(tx *store.Tx, result *result) (bool, error) {
 		}
 		for _, d := range deliveries {
 			if d.Status == webhook.Pending {
-				undo := neverSent(true)
-				undo.Delivery = d.ID
-				result.items = append(result.items, undo)
+				result.items = append(result.items, store.OwedItem(d.ID))
 			}
 		}
 	}

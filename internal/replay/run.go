@@ -45,16 +45,21 @@ func (r *run) work(ctx context.Context, until time.Time) error {
 			return err
 		}
 	}
-	for pause := quickCheck; r.progress.Ended.Total() < r.progress.Queued; pause = min(2*pause, busyCheck) {
+	for pause := quickCheck; r.progress.outstanding(); pause = min(2*pause, busyCheck) {
 		began := time.Now()
+		if r.progress.Expanding {
+			if err := r.commit(ctx, func(tx *store.Tx, p *progress) (bool, error) { return true, r.recount(tx, p) }); err != nil {
+				return err
+			}
+		}
 		busy, err := r.checkItems(ctx)
 		if err != nil {
 			return err
 		}
-		if r.progress.Ended.Total() == r.progress.Queued {
+		if !r.progress.outstanding() {
 			break
 		}
-		if !busy && r.progress.Waiting {
+		if busy = busy || r.progress.Expanding; !busy && r.progress.Waiting {
 			pause = max(pause, idleRest*time.Since(began), min(r.store.Now().Sub(r.progress.WaitingSince)/10, idleCheck))
 		}
 		if pause > longestRest {
@@ -102,6 +107,12 @@ func (r *run) selectAll(ctx context.Context, until time.Time) error {
 			}
 			store.SetAuditCounts(tx, p.AuditEntry, p.Counts)
 			p.position, p.Selected = next.end, r.task.endsAt(next.end)
+			if len(done.accepted) > 0 {
+				adopted, err := store.WriteActions(tx).AdoptExpansions(r.id, done.accepted)
+				if p.Expanding = p.Expanding || adopted; err != nil {
+					return false, err
+				}
+			}
 			added, err := store.WriteActions(tx).AddItems(r.id, done.items)
 			p.Queued += added
 			return true, err

@@ -177,6 +177,7 @@ func (s *Service) Cancel(ctx context.Context, by Caller, id string) (Job, error)
 		entry.Action, entry.Target, entry.Detail = audit.CancelJob, jobID(r.id), r.progress.Summary
 		entry.Counts = map[string]int64{"queued": r.progress.Queued, "ended": r.progress.Ended.Total()}
 		tx.Audit(entry)
+		store.WriteActions(tx).CancelExpansions(r.id)
 		store.WriteActions(tx).Save(r.id, encode(r.progress), keepNothing, stallAfter)
 		return nil
 	}); err != nil {

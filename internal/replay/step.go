@@ -34,6 +34,8 @@ type work interface {
 type result struct {
 	counts Counts
 	items  []store.ActionItem
+	// accepted are the requests that it gave events to.
+	accepted []webhook.ID
 }
 
 // prepare works out a step for the first of ids, at least one, and returns how many it took.

@@ -196,13 +196,15 @@ func (e Expansions) Commit(ctx context.Context, x *Expansion, step *ExpansionSte
 			WHERE request = $1 AND node = $2 AND event = $3 AND at_rule = $4 AND at_destination = $5 AND at_output = $6`,
 			int64(x.Request), x.node, int64(x.Event), int64(x.Rule), int64(x.Destination), int64(x.Output),
 			int64(next.Event), int64(next.Rule), int64(next.Destination), int64(next.Output))
+		var adopted adoption
+		tx.sql.Query(db.Into((*int64)(&adopted.action), &adopted.cancelled), `SELECT replay, cancelled FROM expansions WHERE request = $1`, int64(x.Request))
 		intact, err := Replay(tx).WithPayload(events)
 		if err != nil {
 			return err
 		} else if moved == 0 {
 			return ErrOvertaken
 		}
-		if err := tx.addDeferred(x, step, intact); err != nil {
+		if err := tx.addDeferred(x, step, intact, adopted); err != nil {
 			return err
 		}
 		if next.Event <= x.LastEvent {
@@ -219,7 +221,7 @@ func (e Expansions) Commit(ctx context.Context, x *Expansion, step *ExpansionSte
 	return err
 }
 
-func (tx *Tx) addDeferred(x *Expansion, step *ExpansionStep, intact map[webhook.ID]bool) error {
+func (tx *Tx) addDeferred(x *Expansion, step *ExpansionStep, intact map[webhook.ID]bool, adopted adoption) error {
 	// One round trip takes all the locks.
 	destinations := map[string]bool{}
 	for _, d := range step.deliveries {
@@ -231,6 +233,7 @@ func (tx *Tx) addDeferred(x *Expansion, step *ExpansionStep, intact map[webhook.
 	if err := tx.sql.Flush(); err != nil {
 		return err
 	}
+	var made []*Delivery
 	for _, next := range step.deliveries {
 		if !intact[next.event] {
 			continue
@@ -239,11 +242,12 @@ func (tx *Tx) addDeferred(x *Expansion, step *ExpansionStep, intact map[webhook.
 		d := tx.Add(next.event, &next.plan, x.bulk)
 		d.Code = cmp.Or(next.code, d.Code)
 		tx.Tally(MetricMatched, d.Rule, 1)
+		made = append(made, d)
 	}
 	if len(step.unmatched) > 0 {
 		tx.sql.Exec(`UPDATE events SET unmatched = true WHERE id = ANY($1)`, idArray(step.unmatched))
 	}
-	return nil
+	return adopted.take(tx, made)
 }
 
 // ExpansionBacklog is the work that is left on all nodes.
