@@ -142,6 +142,8 @@ var apiTable = map[string][]trial{
 	"POST /keys":             {{administrator, refused, "", `{"name":"NEW_NAME","role":"viewer"}`, 0}},
 	"DELETE /keys/{name}":    {{administrator, refused, "/keys/NEW_KEY", "", 0}},
 	"GET /audit":             {{administrator, refused, "", "", 0}},
+	"GET /rekey":             {{administrator, refused, "", "", 0}},
+	"POST /rekey":            {{administrator, refused, "", "", 409}},
 	"GET /backup":            {{administrator, refused, "", "", 0}},
 }
 
@@ -237,7 +239,6 @@ func (m *matrix) fill(text string) string {
 func (m *matrix) expected(pattern string, trial trial, by *member) int {
 	switch {
 	case slices.Index(auth.Roles, by.Role) < slices.Index(auth.Roles, trial.least):
-		// A role that may cancel no job, or start none, is refused before the ID is looked at.
 		return http.StatusForbidden
 	case by.Limited() && trial.limited == refused:
 		return http.StatusForbidden

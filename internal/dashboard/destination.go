@@ -41,7 +41,9 @@ func (d *dashboard) destination(r *http.Request) (view, error) {
 	for i := range page.Concerns.Shown {
 		page.Concerns.Shown[i].Destination = nil // the heading has those buttons
 	}
-	if page.Destination, err = status.Destination(name); err != nil {
+	if page.Destination, err = status.Destination(name); status.Incomplete {
+		return view{}, err
+	} else if err != nil {
 		return view{}, history.NotFound("%w", err)
 	}
 	if page.Shared {

@@ -74,7 +74,9 @@ func (d *dashboard) source(r *http.Request) (view, error) {
 		return view{}, err
 	}
 	at := slices.IndexFunc(status.Sources, func(s health.Source) bool { return s.Name == name })
-	if at < 0 {
+	if status.Incomplete {
+		return view{}, errors.New("the database cannot be read")
+	} else if at < 0 {
 		return view{}, history.NotFound("the rules have no source %q", name)
 	}
 	set := d.service.Rules(ctx)

@@ -51,6 +51,9 @@ func (t *Throttle) Do(ctx context.Context, caller string, work func(context.Cont
 	return work(context.WithValue(ctx, turnKey{}, turn))
 }
 
+// Applies reports whether the work under ctx runs within [Throttle.Do].
+func Applies(ctx context.Context) bool { return ctx.Value(turnKey{}) != nil }
+
 // Yield waits for a new slot if the work under ctx has had its own for a while. Outside [Throttle.Do] it does not wait.
 func Yield(ctx context.Context) error {
 	turn, throttled := ctx.Value(turnKey{}).(*turn)

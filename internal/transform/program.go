@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"relay/internal/payload"
+	"relay/internal/throttle"
 )
 
 // The limits of one run of a program.
@@ -171,6 +172,8 @@ func (p *Program) run(ctx context.Context, in *Input, parts *selection, visit fu
 		return err
 	})
 	switch {
+	case errors.Is(err, errTooHungry) && throttle.Applies(ctx):
+		return err // A reader's jq must not take every slot from the rules.
 	case errors.Is(err, errTooHungry):
 		slots = processSlots // The memory may have been that of other programs.
 	case err == nil || parts == p.input || ctx.Err() != nil || slices.Contains([]error{ErrBusy, ErrDeadline, errTooSlow}, err):
