@@ -27,6 +27,9 @@ func (t *task) auditEntry(entry audit.Entry, job string) audit.Entry {
 	switch ids := t.resolved; {
 	case len(ids) == 0:
 		entry.Target, entry.Detail = strings.TrimPrefix(entry.Detail, string(t.Verb)+" "), ""
+		if len(t.Access.Sources) > 0 {
+			entry.Detail = "limited to " + strings.Join(t.Access.Sources, ", ")
+		}
 	case len(ids) == 1:
 		entry.Target = ids[0]
 	default:

@@ -14,7 +14,9 @@ import (
 )
 
 // withoutActor are the methods that find out who is calling, or that tell nothing.
-var withoutActor = []string{"Authenticate", "AuthorizeMetrics", "SignIn", "StartSession", "RecordRefusal", "Run", "MayPause", "PullURL"}
+var withoutActor = []string{
+	"Authenticate", "AuthorizeMetrics", "SignIn", "StartSession", "OpenIDIssuer", "BeginOpenID", "FinishOpenID", "RecordRefusal", "Run", "MayPause", "PullURL",
+}
 
 // The service has no store here, so an operation that does anything before its check panics.
 func TestEveryOperationStartsWithTheCheck(t *testing.T) {
