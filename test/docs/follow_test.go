@@ -2,7 +2,6 @@ package docs
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -37,9 +36,6 @@ func TestQuickStart(t *testing.T) {
 
 func TestTutorial(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("python3"); err != nil {
-		testenv.Missing(t, "no python3")
-	}
 	newTerminal(t, fmt.Sprint(testnet.StablePort(t)), "http://"+testnet.RefusingAddress(t)).follow(manualPage(t, "docs/tutorial.md"))
 }
 

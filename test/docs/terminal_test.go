@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"relay/internal/testenv"
 	"relay/internal/testenv/relaytest"
 	"relay/internal/testenv/testnet"
 )
@@ -32,6 +33,11 @@ type terminal struct {
 
 // newTerminal sends whatever is meant for another host to proxy, so that nothing leaves the machine.
 func newTerminal(t *testing.T, servicePort, proxy string) *terminal {
+	for _, program := range []string{"curl", "openssl", "python3"} { // the pages use these
+		if _, err := exec.LookPath(program); err != nil {
+			testenv.Missing(t, program+" is not on PATH")
+		}
+	}
 	listen, admin := fmt.Sprint("127.0.0.1:", testnet.StablePort(t)), fmt.Sprint("127.0.0.1:", testnet.StablePort(t))
 	term := &terminal{t: t, dir: t.TempDir(), home: t.TempDir(), service: "127.0.0.1:" + servicePort}
 	term.addresses = strings.NewReplacer("3000", servicePort, "127.0.0.1:8081", admin, "https://hooks.example.com", "http://"+listen)
