@@ -205,7 +205,7 @@ rules:
 
 func TestEveryAlertInTheManualCanBeNamed(t *testing.T) {
 	t.Parallel()
-	named := regexp.MustCompile("`((?:delivery|destination|source|rules)\\.\\w+)`").FindAllSubmatch(readFile(t, "../../docs/reference/health.md"), -1)
+	named := regexp.MustCompile("`((?:certificate|delivery|destination|source|rules)\\.\\w+)`").FindAllSubmatch(readFile(t, "../../docs/reference/health.md"), -1)
 	require.NotEmpty(t, named)
 	for _, alert := range named {
 		assert.Empty(t, mustParse(t, withRule("events: "+string(alert[1]))).Warnings)
