@@ -14,9 +14,9 @@ import (
 
 // alertTypes are the types of the events of [AlertSource].
 var alertTypes = []string{
-	webhook.AlertDeliveryFailed, webhook.AlertDestinationFailing, webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertDestinationRecovered,
-	webhook.AlertSourceSilent, webhook.AlertSourceRejecting, webhook.AlertRecoveryFailing, webhook.AlertRecoveryGap, webhook.AlertRulesInvalid,
-	webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertCertificateFailing,
+	webhook.AlertDeliveryFailed, webhook.AlertRulesInvalid, webhook.AlertCertificateFailing,
+	webhook.AlertDestinationFailing, webhook.AlertDestinationDegraded, webhook.AlertDestinationBacklog, webhook.AlertDestinationRecovered,
+	webhook.AlertSourceSilent, webhook.AlertSourceRejecting, webhook.AlertRecoveryFailing, webhook.AlertRecoveryGap,
 }
 
 func (l *loader) warnOfUnknownAlerts(pattern yamlfile.Text) {
