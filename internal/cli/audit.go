@@ -28,7 +28,7 @@ func newAuditCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "audit",
 		Short:   "List who did what, newest first",
-		Long:    "List every action, sign-in, refusal, backup and change of the rules, newest first. It takes the role admin.",
+		Long:    "List every action, sign-in, refusal, backup and change of the rules, newest first. It needs the role admin.",
 		GroupID: groupInspect,
 		Example: "  relay audit\n  relay audit --actor support --since 7d\n  relay audit --action erase --limit 0 --json",
 		Args:    cobra.NoArgs,
@@ -37,7 +37,7 @@ func newAuditCommand() *cobra.Command {
 		command.Flags().String(field.Name, "", field.Help)
 	}
 	limit := command.Flags().Uint("limit", history.DefaultLimit, "most entries to print, or 0 for all")
-	cursor := command.Flags().String("cursor", "", "go on below this ID, the last of an earlier list")
+	cursor := command.Flags().String("cursor", "", "continue after the entry with this ID, such as the last of an earlier list")
 	return callsAPI(command, func(command *cobra.Command, api *client.Client, _ []string) error {
 		query, err := readAuditFilter(command)
 		if err != nil {

@@ -20,10 +20,11 @@ func newKeysCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "keys",
 		Short: "Make, list and revoke the keys that people and programs use",
-		Long: `A key goes wherever the admin token does: in RELAY_ADMIN_TOKEN, in a call of the
-API, and on the dashboard's sign-in page. Its role says what it may do:
+		Long: `A key gives one person or program access. Use it like the admin token: in
+RELAY_ADMIN_TOKEN, in a call of the API, or on the dashboard's sign-in page.
+Its role says what it may do:
 
-  viewer     read lists, stories and status, and use the playground
+  viewer     look at webhooks, deliveries and the status, and use the playground
   operator   also replay, discard, pause, recover, listen and make catch URLs
   admin      also erase, back up, manage keys and read the audit trail`,
 		GroupID: groupAct,

@@ -25,8 +25,8 @@ func newRekeyCommand() *cobra.Command {
 		Short:   "Bring all stored data under the newest encryption key",
 		GroupID: groupAct,
 		Long: `Encrypts what was stored without a key, or under an older one, with the first key
-of the server's --encryption-key. Webhooks go on meanwhile. The work goes on in
-the server, after a restart too. When it ends, it names the keys that you can drop.`,
+of the server's --encryption-key. The server does the work beside live traffic,
+and resumes it after a restart. When it ends, it names the keys that you can drop.`,
 		Example: "  relay rekey\n  relay rekey --status",
 		Args:    cobra.NoArgs,
 	}

@@ -31,8 +31,8 @@ func newServeCommand() *cobra.Command {
 		Long: `Take webhooks and deliver them. The database is created or migrated first.
 
 The rules reload when their file changes, and on SIGHUP. On SIGTERM the relay
-turns unready, finishes its attempts, and stores webhooks until it exits.
-It takes a socket that systemd passes in place of --listen.
+fails /readyz and finishes its attempts, but goes on storing webhooks until it exits.
+If systemd passes it a socket, it uses that in place of --listen.
 
 With --domain it serves HTTPS on port 443, with a certificate from Let's Encrypt
 that it renews by itself. By giving --domain you accept the authority's terms.

@@ -41,22 +41,22 @@ type settings struct {
 var knownSettings = map[string]struct{ fallback, help string }{
 	"rules":           {"rules.yaml", "rules file, or a folder of them"},
 	"db":              {"relay.db", "SQLite file, or a postgres:// URL"},
-	"db-schema":       {"", `PostgreSQL schema of the relay's own (default "relay")`},
+	"db-schema":       {"", `PostgreSQL schema that holds the relay's tables (default "relay")`},
 	"listen":          {":8080", "address that providers post to, or unix:PATH"},
 	"admin":           {"127.0.0.1:8081", "address of the API and the dashboard"},
 	"admin-token":     {}, // never a flag, which any user of the machine could read
 	"public-url":      {"", "URL at which providers reach the relay"},
-	"trusted-proxies": {"", "addresses or ranges, split by commas, whose X-Forwarded-* headers count"},
-	"max-body":        {"25MiB", "largest body taken, compressed or not"},
+	"trusted-proxies": {"", "addresses or ranges of your proxies, separated by commas, whose X-Forwarded-* headers are believed"},
+	"max-body":        {"25MiB", "largest body that is accepted, before and after decompressing"},
 	"retention":       {"30d", "how long finished events are kept"},
 	"domain":          {"", "DNS name to serve HTTPS for, with a certificate that the relay gets and renews; --listen then defaults to :443"},
 	"acme-directory":  {"", "URL of the certificate authority for --domain (default Let's Encrypt)"},
 	"tls-cert":        {"", "PEM certificate chain, to serve HTTPS on --listen"},
 	"tls-key":         {"", "PEM private key for --tls-cert"},
-	"log-level":       {"info", "least level that is logged: debug, info, warn or error"},
+	"log-level":       {"info", "least severe level that is logged: debug, info, warn or error"},
 
 	"encryption-key":      {"", "keys that encrypt stored payloads: 32 bytes in base64, newest first, split by commas (ps shows a flag, so prefer the variable or the file)"},
-	"encryption-key-file": {"", "file that holds --encryption-key, a key to a line"},
+	"encryption-key-file": {"", "file that holds --encryption-key, one key on each line"},
 
 	"oidc-issuer":        {"", "URL of the OpenID Connect provider that signs people in to the dashboard"},
 	"oidc-client-id":     {"", "the relay's client ID at that provider"},

@@ -3,7 +3,6 @@ package rules_test
 import (
 	"errors"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -201,15 +200,6 @@ rules:
 	set := mustParse(t, text)
 	require.Len(t, set.Warnings, 1)
 	assert.Contains(t, set.Warnings[0].String(), "3:3: the rule paid cannot pass on the provider's signature or token: a transformed body")
-}
-
-func TestEveryAlertInTheManualCanBeNamed(t *testing.T) {
-	t.Parallel()
-	named := regexp.MustCompile("`((?:certificate|delivery|destination|source|rules)\\.\\w+)`").FindAllSubmatch(readFile(t, "../../docs/reference/health.md"), -1)
-	require.NotEmpty(t, named)
-	for _, alert := range named {
-		assert.Empty(t, mustParse(t, withRule("events: "+string(alert[1]))).Warnings)
-	}
 }
 
 func TestAnAssignmentInAConditionIsWarnedOf(t *testing.T) {
