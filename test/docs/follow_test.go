@@ -39,9 +39,10 @@ func TestTutorial(t *testing.T) {
 	newTerminal(t, fmt.Sprint(testnet.StablePort(t)), "http://"+testnet.RefusingAddress(t)).follow(manualPage(t, "docs/tutorial.md"))
 }
 
-// The guides that are not listed need root, a container engine, PostgreSQL or a provider's API, or else test/e2e follows them.
+// The guides that are not listed start a relay of their own, or need root or another host. Their commands are
+// only parsed, except that test/e2e follows the runbook and the guide to a custom sender.
 var followedGuides = []string{
-	"add-a-provider", "alerting", "backup", "erasing", "investigating", "ordering", "pull", "receivers", "teams", "testing-rules", "writing-rules",
+	"add-a-provider", "alerting", "backup", "erasing", "investigating", "ordering", "pull", "receivers", "teams", "teams", "testing-rules", "writing-rules",
 }
 
 var variable = regexp.MustCompile(`\$\{([A-Z_]+)\}`)
