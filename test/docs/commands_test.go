@@ -13,7 +13,7 @@ import (
 
 var (
 	// commandLine finds the arguments of relay, also behind a variable, sudo or a container's exec.
-	commandLine = regexp.MustCompile(`(?m)^(?:\w+=\S+ |sudo (?:systemd-run .*\.env )?|.*\| |(?:docker|kubectl) .*exec \S+ (?:-- )?)?relay (.*)`)
+	commandLine = regexp.MustCompile(`(?m)^(?:\w+=\S+ |sudo (?:systemd-run .*=\S+ )?|.*\| |(?:docker|kubectl) .*exec \S+ (?:-- )?)?relay (.*)`)
 	shellWord   = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\$\([^)]*\)|\S)+`)
 )
 

@@ -42,7 +42,7 @@ func TestTutorial(t *testing.T) {
 // The guides that are not listed start a relay of their own, or need root or another host. Their commands are
 // only parsed, except that test/e2e follows the runbook and the guide to a custom sender.
 var followedGuides = []string{
-	"add-a-provider", "alerting", "backup", "erasing", "investigating", "ordering", "pull", "receivers", "teams", "teams", "testing-rules", "writing-rules",
+	"add-a-provider", "alerting", "backup", "erasing", "investigating", "ordering", "pull", "receivers", "teams", "testing-rules", "writing-rules",
 }
 
 var variable = regexp.MustCompile(`\$\{([A-Z_]+)\}`)
