@@ -19,7 +19,6 @@ func Marshal(value any) []byte {
 	e := encoders.Get().(*encoder)
 	e.value(value)
 	text := bytes.Clone(e.text)
-	clear(e.fields[:cap(e.fields)]) // their names would keep the payload in memory
 	if e.text = e.text[:0]; cap(e.text) <= maxWithRest {
 		encoders.Put(e)
 	}
@@ -69,7 +68,7 @@ func (e *encoder) value(value any) {
 			e.value(value[name])
 			e.text = append(e.text, ',')
 		}
-		e.fields = e.fields[:first]
+		e.dropFields(first)
 		e.close('}')
 	default:
 		e.leaveToGojq(value)
@@ -91,7 +90,7 @@ func (e *encoder) copy(r *valueReader) {
 			e.fields = append(e.fields, field)
 		}
 		e.sortWritten(e.fields[first:])
-		e.fields = e.fields[:first]
+		e.dropFields(first)
 		e.close(r.take(1)[0])
 	case '[':
 		for e.text = append(e.text, r.take(1)...); r.next() != ']'; e.text = append(e.text, ',') {
@@ -103,6 +102,12 @@ func (e *encoder) copy(r *valueReader) {
 	default:
 		e.text = append(e.text, r.word()...)
 	}
+}
+
+// dropFields forgets the fields of an object that has ended. Their names would keep the payload in memory.
+func (e *encoder) dropFields(first int) {
+	clear(e.fields[first:])
+	e.fields = e.fields[:first]
 }
 
 // sortWritten puts the fields at the end of the text in order. Of those that share a name, the last wins.
