@@ -51,7 +51,9 @@ FROM deliveries WHERE stage > 0;
 DROP INDEX deliveries_queue;
 DROP INDEX deliveries_to_hurry;
 DROP INDEX deliveries_blocked;
-CREATE INDEX pending_queue ON pending (destination, stage, due_at, id);
+-- Every row has a stage above 0. The condition keeps look-ups by ID off this index: PostgreSQL would
+-- choose it for them while its statistics say that the table is empty, and then read all of it each time.
+CREATE INDEX pending_queue ON pending (destination, stage, due_at, id) /* postgres: WHERE stage > 0 */;
 CREATE INDEX pending_to_hurry ON pending (destination, due_at) WHERE tries > 0 AND stage IN (1, 2, 5) AND NOT hurried;
 CREATE INDEX pending_blocked ON pending (order_key, event, id) WHERE stage = 3;
 

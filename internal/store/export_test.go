@@ -19,3 +19,12 @@ func (tx *Tx) SQL() *db.Tx { return tx.sql }
 
 // Beat makes a heartbeat.
 var Beat = (*Store).beat
+
+// The queries on pending whose plans are tested.
+var (
+	SelectDeliveries = selectDeliveries
+	SelectRunning    = selectRunning
+	SelectExpired    = selectExpired
+	SelectIncoming   = selectIncoming
+	SelectReady      = selectFront[0]
+)

@@ -94,6 +94,9 @@ func (c *committer) hasLost(name string, runners runners) bool {
 	return false
 }
 
+// The order keeps PostgreSQL on the index of the queues, whatever its statistics say.
+var selectRunning = selectStage(webhook.Running) + `ORDER BY p.due_at, p.id`
+
 // takeOver puts the deliveries of lost attempts back in their queues.
 func (tx *groupTx) takeOver() error {
 	c := tx.committer
@@ -101,7 +104,7 @@ func (tx *groupTx) takeOver() error {
 	for _, d := range tx.held {
 		if c.hasLost(d.Name, d.runners) {
 			tx.change(d).Running, d.runners = 0, nil
-			tx.load(func(found *Delivery) { running = append(running, found) }, selectStage(webhook.Running), d.Name)
+			tx.load(func(found *Delivery) { running = append(running, found) }, selectRunning, d.Name)
 		}
 	}
 	if err := tx.sql.Await(); err != nil {

@@ -216,15 +216,26 @@ func (tx *Tx) announceOffer(d *destination) bool {
 	return true
 }
 
-var selectExpired = selectPending + fmt.Sprintf(`WHERE p.destination IN (SELECT name FROM destinations WHERE runners LIKE '%%%[1]d:%%')
-	AND p.stage = %[2]d AND p.node = %[1]d AND p.leased_until <= $1 LIMIT %[3]d`, pulledNode, webhook.Running, maxExpired)
+var (
+	selectPulledFrom = fmt.Sprintf(`SELECT name FROM destinations WHERE runners LIKE '%%%d:%%'`, pulledNode)
+	selectExpired    = selectStage(webhook.Running) + fmt.Sprintf(`AND p.node = %d AND p.leased_until <= $2 ORDER BY p.due_at, p.id LIMIT $3`, pulledNode)
+)
 
 // ExpiredLeases returns some of the pulled deliveries whose workers have not answered in time.
 func (s *Store) ExpiredLeases(ctx context.Context) (expired []*webhook.Delivery, err error) {
-	err = db.Each(ctx, s.DB().Read, func(row db.Row) error {
-		d := new(webhook.Delivery)
-		expired = append(expired, d)
-		return row.Scan(s.codec.DeliveryFields(d)...)
-	}, selectExpired, Micros(s.Now()))
-	return expired, err
+	// With a join in place of the loop, PostgreSQL may read every pending delivery.
+	var names []string
+	if err := db.Each(ctx, s.DB().Read, db.Collect(&names), selectPulledFrom); err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if err := db.Each(ctx, s.DB().Read, func(row db.Row) error {
+			d := new(webhook.Delivery)
+			expired = append(expired, d)
+			return row.Scan(s.codec.DeliveryFields(d)...)
+		}, selectExpired, name, Micros(s.Now()), int64(maxExpired-len(expired))); err != nil {
+			return nil, err
+		}
+	}
+	return expired, nil
 }

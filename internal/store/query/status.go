@@ -18,7 +18,7 @@ func (r *Reader) OldestPending(ctx context.Context, destination string, count in
 	if count >= ManyDeliveries {
 		return one[webhook.ID](ctx, r, `SELECT id FROM pending WHERE destination || '' = $1 ORDER BY id LIMIT 1`, destination)
 	}
-	return one[webhook.ID](ctx, r, `SELECT coalesce(min(id + 0), 0) FROM pending WHERE destination = $1`, destination)
+	return one[webhook.ID](ctx, r, `SELECT coalesce(min(id + 0), 0) FROM pending WHERE destination = $1 AND stage > 0`, destination)
 }
 
 // FailedRange returns the oldest and the newest of a destination's count failed deliveries, or zeros.
@@ -42,7 +42,7 @@ func (r *Reader) firstFailed(ctx context.Context, destination string, oldest boo
 // DueSince returns since when the first in a destination's queue has been free to start, or will be.
 // Bulk replays, which yield on purpose, are left out. An empty queue gives the zero time.
 func (r *Reader) DueSince(ctx context.Context, destination string) (time.Time, error) {
-	due, err := one[int64](ctx, r, `SELECT due_at FROM pending WHERE destination = $1 AND stage = $2 ORDER BY due_at LIMIT 1`,
+	due, err := one[int64](ctx, r, `SELECT due_at FROM pending WHERE destination = $1 AND stage > 0 AND stage = $2 ORDER BY due_at LIMIT 1`,
 		destination, int64(webhook.Ready))
 	return store.Time(due), err
 }
