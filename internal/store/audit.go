@@ -66,10 +66,11 @@ func (tx *Tx) addPendingAudit() {
 // So what several nodes see, or one node at each start, is recorded once.
 func (s *Store) AuditChange(ctx context.Context, entry audit.Entry) error {
 	return s.Write(ctx, func(tx *Tx) error {
-		var latest string
-		tx.sql.Query(db.Into(&latest), `SELECT target FROM audit WHERE action IN ($1, $1) ORDER BY action DESC, id DESC LIMIT 1`, string(entry.Action))
+		var latest []audit.Entry
+		query, args := s.auditQuery(audit.Filter{Action: entry.Action}, 0, 1)
+		tx.sql.Query(collectAudit(&latest), query, args...)
 		err := tx.sql.Flush()
-		if err == nil && latest != entry.Target {
+		if err == nil && (len(latest) == 0 || latest[0].Target != entry.Target) {
 			tx.Audit(entry)
 		}
 		return err
@@ -78,9 +79,14 @@ func (s *Store) AuditChange(ctx context.Context, entry audit.Entry) error {
 
 // AuditTrail returns the newest entries that filter picks, below the ID before unless that is 0.
 func (s *Store) AuditTrail(ctx context.Context, filter audit.Filter, before webhook.ID, limit int) ([]audit.Entry, error) {
-	query, args := auditQuery(filter, before, limit)
+	query, args := s.auditQuery(filter, before, limit)
 	entries := []audit.Entry{}
-	err := db.Each(ctx, s.DB().Read, func(row db.Row) error {
+	err := db.Each(ctx, s.DB().Read, collectAudit(&entries), query, args...)
+	return entries, err
+}
+
+func collectAudit(entries *[]audit.Entry) func(db.Row) error {
+	return func(row db.Row) error {
 		var e audit.Entry
 		var id webhook.ID
 		var counts string
@@ -89,14 +95,13 @@ func (s *Store) AuditTrail(ctx context.Context, filter audit.Filter, before webh
 		}
 		e.ID, e.At = fmt.Sprintf("%014x", int64(id)), id.Time()
 		err := json.Unmarshal([]byte(counts), &e.Counts)
-		entries = append(entries, e)
+		*entries = append(*entries, e)
 		return err
-	}, query, args...)
-	return entries, err
+	}
 }
 
 // auditQuery follows an index that has every column of the filter, so that it reads only the rows that it returns.
-func auditQuery(filter audit.Filter, before webhook.ID, limit int) (query string, args []any) {
+func (s *Store) auditQuery(filter audit.Filter, before webhook.ID, limit int) (query string, args []any) {
 	var since webhook.ID
 	if !filter.Since.IsZero() {
 		since = webhook.IDAt(filter.Since)
@@ -108,16 +113,20 @@ func auditQuery(filter audit.Filter, before webhook.ID, limit int) (query string
 		before = min(before, webhook.IDAt(filter.Until))
 	}
 	args = []any{int64(since), int64(before), int64(limit)}
-	var where, order string
+	var where, last string
 	for _, c := range []struct{ column, value string }{{"target", filter.Target}, {"actor", filter.Actor}, {"action", string(filter.Action)}} {
 		if c.value != "" {
-			args = append(args, auditText(c.value))
-			// With "=", PostgreSQL would drop the column from the order, and might then filter the primary key instead.
-			where += fmt.Sprintf(" AND %s IN ($%d, $%[2]d)", c.column, len(args))
-			order += c.column + " DESC, "
+			args, last = append(args, auditText(c.value)), c.column
+			where += fmt.Sprintf(" AND %s = $%d", c.column, len(args))
 		}
 	}
-	return `SELECT ` + auditColumns + ` FROM audit WHERE id >= $1 AND id < $2` + where + ` ORDER BY ` + order + `id DESC LIMIT $3`, args
+	order := "id DESC"
+	if last != "" && s.DB().Dialect == db.Postgres {
+		// With "=" alone, PostgreSQL may filter the primary key instead. A range keeps the column in the order.
+		where = where[:strings.LastIndex(where, "=")] + fmt.Sprintf("BETWEEN $%d AND $%[1]d", len(args))
+		order = last + " DESC, " + order
+	}
+	return `SELECT ` + auditColumns + ` FROM audit WHERE id >= $1 AND id < $2` + where + ` ORDER BY ` + order + ` LIMIT $3`, args
 }
 
 // AuditTrail sweeps the entries from before a time.
