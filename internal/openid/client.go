@@ -21,6 +21,7 @@ const (
 	rediscoverAfter = time.Hour
 	// maxExchanges bounds the calls to the provider at one time, since a stranger can cause them.
 	maxExchanges = 16
+	maxRedirects = 5
 )
 
 // Client talks to the provider. It does so first when somebody signs in, so a provider that is down stops nothing else.
@@ -40,7 +41,20 @@ type provider struct {
 
 // New returns the client for some settings.
 func New(config Config) *Client {
-	return &Client{Config: config, http: &http.Client{Timeout: callTimeout}, exchanges: semaphore.NewWeighted(maxExchanges)}
+	return &Client{
+		Config: config, http: &http.Client{Timeout: callTimeout, CheckRedirect: checkRedirect}, exchanges: semaphore.NewWeighted(maxExchanges),
+	}
+}
+
+// checkRedirect keeps the client's secret and the provider's keys off a connection that others can read or change.
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	switch {
+	case !isProtected(next.URL.String()):
+		return errors.New("the provider redirects to this address, which is not an https:// URL without a user")
+	case len(earlier) > maxRedirects:
+		return errors.New("the provider redirects too often")
+	}
+	return nil
 }
 
 // Check reports why the provider cannot be used, if it cannot.

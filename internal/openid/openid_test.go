@@ -172,6 +172,20 @@ func TestAProviderThatComesBackIsUsed(t *testing.T) {
 	assert.ErrorContains(t, openid.New(openid.Config{Issuer: i.URL + "/"}).Check(t.Context()), "must be exactly that")
 }
 
+func TestARedirectIsCheckedLikeTheIssuer(t *testing.T) {
+	i := newIssuer(t)
+	// The only address on this machine that counts as unprotected is one with a user.
+	for want, origin := range map[string]string{
+		"not an https:// URL":  "http://user@" + i.Listener.Addr().String(),
+		"redirects too often":  "",
+		"must be exactly that": i.URL,
+	} {
+		front := httptest.NewServer(http.RedirectHandler(origin+"/.well-known/openid-configuration", http.StatusTemporaryRedirect))
+		assert.ErrorContains(t, openid.New(openid.Config{Issuer: front.URL}).Check(t.Context()), want)
+		front.Close()
+	}
+}
+
 func TestSettings(t *testing.T) {
 	t.Parallel()
 	const good = "https://login.example"
