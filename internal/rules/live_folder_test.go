@@ -72,3 +72,14 @@ func TestLivePassesOverADeployInProgress(t *testing.T) {
 	f.expect("a", 1)
 	assert.Len(t, f.Current().Rules, 3)
 }
+
+func TestLiveSeesAFaultOfTheFolderItselfComeAndGo(t *testing.T) {
+	f := newFolderFixture(t)
+	require.NoError(t, os.Symlink(os.DevNull, f.at("z.yaml")))
+	f.expect("first", 1)
+	assert.ErrorContains(t, f.State().Err, "not a regular file")
+	f.write("a.yaml", liveRules("added"))
+	f.expect("first", 1)
+	require.NoError(t, os.Remove(f.at("z.yaml")))
+	f.expect("added", 2)
+}

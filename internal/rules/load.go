@@ -51,7 +51,10 @@ type reading struct {
 func read(path string, files inputs) reading {
 	r := reading{path: path, isFolder: IsFolder(path)}
 	if r.isFolder {
-		r.folder, r.err = readFolder(path, files)
+		if r.folder, r.err = readFolder(path, files); r.err != nil {
+			// The fault may lie in no file's content, and a poll must still see it come and go.
+			files[path] = input{limit: yamlfile.MaxSize, err: r.err, used: true}
+		}
 		return r
 	}
 	r.files = []File{{Name: path}}
