@@ -112,7 +112,7 @@ func outlineRekey(p rekey.Progress, started bool) *terminal.Outline {
 		page.Line(0, "You can drop the key %s. Keep a copy for as long as you keep backups from before.", key)
 	}
 	if p.Unreadable > 0 {
-		page.Line(0, "Left as they were, since they are damaged: %s.", rows(p.Unreadable))
+		page.Line(0, "Left as they were, since they are damaged or need a key that the relay lacks: %s.", rows(p.Unreadable))
 	}
 	for _, news := range []string{waitingForNodes(p), p.Problem} {
 		if news != "" {

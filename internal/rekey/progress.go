@@ -47,7 +47,7 @@ type Progress struct {
 type Counts struct {
 	Checked   int64 `json:"checked"`
 	Rewritten int64 `json:"rewritten"`
-	// Unreadable have a value that is damaged, and that is left as it is.
+	// Unreadable have a value that is damaged or needs a key that the node lacks, and that is left as it is.
 	Unreadable int64 `json:"unreadable"`
 }
 

@@ -110,8 +110,10 @@ func (w worker) Work(ctx context.Context, _ rekeyArgs, until time.Time) (more bo
 		return false, err
 	}
 	switch more, err = r.work(ctx, until); {
-	case err == nil || errors.Is(err, errSuperseded):
+	case err == nil:
 		return more, nil
+	case errors.Is(err, errSuperseded):
+		return false, nil
 	case ctx.Err() != nil:
 		return false, ctx.Err()
 	}

@@ -43,6 +43,9 @@ func (r *run) work(ctx context.Context, until time.Time) (more bool, err error) 
 		}
 		next.Waiting, next.Problem = len(target.Lagging) > 0, ""
 		switch {
+		case next.Waiting && r.store.Codec() == nil:
+			// This node must restart to get the key, and a job that waited here would hold that up.
+			return false, r.commit(ctx, next, store.RekeyChange{})
 		case next.Waiting:
 			err = r.commit(ctx, next, store.RekeyChange{})
 			backoff.Sleep(ctx, waitInterval)
@@ -57,7 +60,8 @@ func (r *run) work(ctx context.Context, until time.Time) (more bool, err error) 
 			return false, err
 		}
 	}
-	return true, nil
+	// The next job starts from the stored record, which lacks the latest rows.
+	return true, r.commit(ctx, r.record, store.RekeyChange{})
 }
 
 func (r *run) step(ctx context.Context, next record) error {
