@@ -22,7 +22,7 @@ type Bulk struct {
 	// table, names and suffix are those of an INSERT.
 	table, suffix string
 	names         []string
-	// brief, if set, is the same write without the columns that have a value in usual.
+	// brief, if set, is the same INSERT with literals for the columns that have a value in usual.
 	brief *Bulk
 	usual []any
 }
@@ -38,7 +38,7 @@ func Insert(table, columns, suffix string) *Bulk {
 	return newInsert(table, names, types, "", suffix)
 }
 
-// newInsert gives the columns that have no type the literals, each of which is behind a comma.
+// newInsert takes more names than types if literals is set. That lists the values of the remaining columns, as in ", 0, NULL".
 func newInsert(table string, names, types []string, literals, suffix string) *Bulk {
 	into := fmt.Sprintf("INTO %s (%s)", table, strings.Join(names, ", "))
 	b := &Bulk{
@@ -58,8 +58,8 @@ func inSteps(before, row, after string) (steps []sqliteStep) {
 	return steps
 }
 
-// Usually names the values that most rows of an INSERT have, as in "note = ”, item = NULL".
-// A write whose rows all have them does not send them, since each parameter takes time.
+// Usually names the values that most rows of an INSERT have, as in "tries = 0, item = NULL".
+// If all the rows of a write have them, they are sent as literals, which is quicker than as parameters.
 func (b *Bulk) Usually(values string) *Bulk {
 	b.usual = make([]any, len(b.names))
 	var fixed []string
@@ -95,7 +95,7 @@ func parseLiteral(literal string) any {
 	return strings.Trim(literal, "'")
 }
 
-// shorten returns the brief form of a write, in the memory of values, if all its rows allow that.
+// shorten returns b.brief and its values if every row has the usual ones. It then overwrites values.
 func (b *Bulk) shorten(values []any) (*Bulk, []any) {
 	if b.brief == nil {
 		return b, values

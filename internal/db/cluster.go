@@ -58,8 +58,8 @@ func (db *DB) AwaitSerial(ctx context.Context) error {
 	return err
 }
 
-// listenerPatience is how long a listener hears nothing before it tests its connection.
-const listenerPatience = 5 * time.Second
+// listenerIdleTimeout is how long a listener hears nothing before it tests its connection.
+const listenerIdleTimeout = 5 * time.Second
 
 // Listen calls heard with each topic that a node announces on a Shared database, until ctx ends or the connection fails.
 func (db *DB) Listen(ctx context.Context, heard func(topic string)) error {
@@ -71,12 +71,12 @@ func (db *DB) Listen(ctx context.Context, heard func(topic string)) error {
 	defer conn.Close(ctx)
 	for {
 		// Listening again changes nothing, and so serves as the test.
-		asking, cancel := context.WithTimeout(ctx, listenerPatience)
+		asking, cancel := context.WithTimeout(ctx, listenerIdleTimeout)
 		_, err := conn.Exec(asking, "LISTEN "+b.channel())
 		if cancel(); err != nil {
 			return err
 		}
-		waiting, cancel := context.WithTimeout(ctx, listenerPatience)
+		waiting, cancel := context.WithTimeout(ctx, listenerIdleTimeout)
 		for err == nil {
 			var notification *pgconn.Notification
 			if notification, err = conn.WaitForNotification(waiting); err == nil {

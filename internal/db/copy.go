@@ -55,7 +55,7 @@ func copyTables(ctx context.Context, source *DB, target *pgx.Conn) (map[string]i
 		tablesMadeBy(migrationScripts(SQLite)...)); err != nil {
 		return nil, err
 	}
-	// The second look is under locks that keep a starting relay out. The first spares a running one those locks.
+	// The check runs twice. The second holds locks that keep a starting relay out, and the first avoids blocking a running one with them.
 	for _, lock := range []string{``, `LOCK TABLE ` + strings.Join(tables, ", ")} {
 		if _, err := target.Exec(ctx, lock); err != nil {
 			return nil, err

@@ -92,10 +92,10 @@ func tablesMadeBy(scripts ...string) []string {
 // inDialect uncomments each /* dialect: … */ of a migration.
 func inDialect(dialect Dialect, script string) string {
 	if dialect == SQLite {
-		// Only this spelling makes the key the row's own address.
+		// Only this spelling makes the key SQLite's rowid, which saves an index.
 		script = strings.ReplaceAll(script, "bigint PRIMARY KEY", "INTEGER PRIMARY KEY")
 	} else {
-		// Comparing bytes, as SQLite does, is far quicker in an index than the server's language is.
+		// Comparing bytes, as SQLite does, is far quicker in an index than the server's collation is.
 		script = regexp.MustCompile(`(?m)(^ +|ADD COLUMN )\w+ +text\b`).ReplaceAllString(script, `$0 COLLATE "C"`)
 	}
 	return regexp.MustCompile(`(?s)/\* `+string(dialect)+`: (.*?) \*/`).ReplaceAllString(script, "$1")

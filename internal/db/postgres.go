@@ -31,7 +31,7 @@ const (
 const (
 	readSettings = `SET jit = off; SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
 		SET idle_in_transaction_session_timeout = '30s';`
-	// A commit that a 200 follows is flushed, whatever the server's default. Stricter levels stay.
+	// The relay answers 200 after a commit, so it must be flushed, whatever the server's default. Stricter levels stay.
 	writeSettings = readSettings + defaultAssumption + `SET enable_bitmapscan = off; SET enable_sort = off; SET plan_cache_mode = force_generic_plan;
 		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 	// Losing River's note that a job was fetched or has ended only makes it look at the job again.
@@ -85,7 +85,7 @@ func openPostgres(ctx context.Context, dsn, schema, node string) (backend, *sql.
 	return b, b.read, nil
 }
 
-// mayBeDead has a reader's connection tested after a second of rest, or if it has rested through a writer's trouble.
+// mayBeDead has a reader's connection tested if it has been idle for a second, or since a writer's connection failed.
 func (b *postgresBackend) mayBeDead(_ context.Context, conn stdlib.ShouldPingParams) bool {
 	return conn.IdleDuration > min(time.Second, time.Since(time.Unix(0, b.droppedAt.Load())))
 }

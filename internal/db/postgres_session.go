@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// The setting relay.holds is false in a transaction whose assumption is. An error would stop
-// the rest of a batch too, but the server would log one for each duplicate.
+// When a transaction's assumption is false, the setting relay.holds turns its bulk writes into no-ops. Raising an error
+// would stop them too, but the server would log one for each duplicate.
 const (
 	defaultAssumption = `SET relay.holds = true;`
 	checkAssumption   = `SELECT set_config('relay.holds', (%s)::text, true)::boolean`

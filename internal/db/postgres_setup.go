@@ -20,8 +20,8 @@ import (
 // DefaultSchema holds the relay's tables on PostgreSQL, unless another schema is named.
 const DefaultSchema = "relay"
 
-// setupPatience is how long a start waits for a lock, or for a node of an older format to stop.
-var setupPatience = 25 * time.Second
+// setupTimeout is how long a start waits for a lock, or for a node of an older format to stop.
+var setupTimeout = 25 * time.Second
 
 // schemaName leaves room for River, which names its notification channels after the schema.
 var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
@@ -65,7 +65,7 @@ func connectUnprepared(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, 
 
 // refuseTransactionPooler fails unless a connection keeps one session of the server to itself.
 func refuseTransactionPooler(ctx context.Context, first *pgx.Conn) error {
-	ctx, cancel := context.WithTimeout(ctx, setupPatience)
+	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
 	defer cancel()
 	session := func(conn *pgx.Conn) (pid uint32, err error) {
 		err = conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&pid)
@@ -74,7 +74,7 @@ func refuseTransactionPooler(ctx context.Context, first *pgx.Conn) error {
 		}
 		return pid, err
 	}
-	// A pooler makes up the process ID that it greets a client with.
+	// A pooler reports a made-up process ID when a client connects, so a matching one means that there is no pooler.
 	if pid, err := session(first); err != nil || pid == first.PgConn().PID() {
 		return err
 	}
@@ -83,7 +83,7 @@ func refuseTransactionPooler(ctx context.Context, first *pgx.Conn) error {
 		return err
 	}
 	defer second.Close(ctx)
-	// Whether a pool hands out its newest or its oldest free session, two clients that each ask twice in turn will share or change one.
+	// Two clients each ask twice in turn. In transaction mode they will share or swap sessions, whichever free one the pool hands out.
 	clients := map[uint32]*pgx.Conn{}
 	for i := range 16 {
 		conn := []*pgx.Conn{first, second}[i/2%2]
@@ -106,7 +106,7 @@ func (b *postgresBackend) migrate(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close(ctx)
-	if _, err := conn.Exec(ctx, fmt.Sprintf(`SET lock_timeout = %d; SET statement_timeout = 0`, setupPatience.Milliseconds())); err != nil {
+	if _, err := conn.Exec(ctx, fmt.Sprintf(`SET lock_timeout = %d; SET statement_timeout = 0`, setupTimeout.Milliseconds())); err != nil {
 		return err
 	}
 	// A pooler may keep the session, and its locks with it.
@@ -144,7 +144,7 @@ func nameLockHolder(ctx context.Context, conn *pgx.Conn, key int64, failure erro
 		return failure
 	}
 	return fmt.Errorf("the session of %q has held the lock for migrations for over %s. If it is migrating, start again when it is done. "+
-		"If it is stuck, or was left in a pooler, run: SELECT pg_terminate_backend(%d);", name, setupPatience, pid)
+		"If it is stuck, or was left in a pooler, run: SELECT pg_terminate_backend(%d);", name, setupTimeout, pid)
 }
 
 // prepareSchema leaves a schema that the migrators may work in. After an error, nothing has changed.

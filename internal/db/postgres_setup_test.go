@@ -106,9 +106,9 @@ func (s *site) refusal(dsn, schema, cause string) string {
 
 // impatient shortens the waits of a start. Its test must not be parallel.
 func impatient(t *testing.T) {
-	usual := setupPatience
-	setupPatience = 300 * time.Millisecond
-	t.Cleanup(func() { setupPatience = usual })
+	usual := setupTimeout
+	setupTimeout = 300 * time.Millisecond
+	t.Cleanup(func() { setupTimeout = usual })
 }
 
 func TestAWrongSetUpIsNamedAndLeavesNothingBehind(t *testing.T) {

@@ -50,7 +50,7 @@ func forbidden(err error) bool {
 }
 
 // resolveDefaultSchema returns DefaultSchema, unless a relay of format 1 had to stay where it was.
-// If named, the user has asked for that schema in so many words.
+// named says that the user gave that schema with --db-schema.
 func resolveDefaultSchema(ctx context.Context, conn *pgx.Conn, named bool) (string, error) {
 	target, err := inspectSchema(ctx, conn, DefaultSchema)
 	if err != nil || named && target.holdsRelay() {
@@ -133,7 +133,7 @@ func (old *oldRelay) upgrade(ctx context.Context, conn *pgx.Conn, target schemaF
 	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock($1::int, $2::int)`, format1LockClass, format1MigrationLock); err != nil {
 		return nameLockHolder(ctx, conn, format1LockClass<<32|format1MigrationLock, err)
 	}
-	for deadline := time.Now().Add(setupPatience); ; time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(setupTimeout); ; time.Sleep(100 * time.Millisecond) {
 		err := old.checkStopped(ctx, conn)
 		if err == nil {
 			break

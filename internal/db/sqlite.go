@@ -15,7 +15,7 @@ import (
 	"modernc.org/sqlite"
 )
 
-// The writer makes the checkpoints, though commits wait for them. One made beside it would
+// The writer makes the checkpoints itself, although commits then wait for them. A checkpoint on another connection would
 // count pages as copied before they are flushed, and lose them if that flush failed.
 const (
 	sqliteWriteOptions = "_txlock=immediate&_pragma=busy_timeout(4000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)" +

@@ -20,7 +20,7 @@ type sqliteSession struct {
 	ended bool
 }
 
-// Unless River needs one of database/sql, begin spells the transaction out, which saves a goroutine and the parsing of its SQL.
+// begin sends a plain BEGIN unless River needs a [sql.Tx]. That saves a goroutine and the parsing of the SQL.
 func (b *sqliteBackend) begin(ctx context.Context, options txOptions) (session, error) {
 	conn, err := b.write.Conn(ctx)
 	if err != nil {
@@ -104,7 +104,7 @@ func (s *sqliteSession) commit(statements []statement, _ []string) error {
 	return nil
 }
 
-// Some errors have rolled back already, so a failure to do so means nothing.
+// SQLite rolls back by itself after some errors, so a failure of ROLLBACK is ignored.
 func (s *sqliteSession) rollback() {
 	if s.ended {
 		return

@@ -20,8 +20,8 @@ type statement struct {
 	scan func(Row) error
 	// affected, if set, is increased by the number of rows changed.
 	affected *int64
-	// harmless says that it changes nothing in a transaction whose assumption is false.
-	harmless bool
+	// guarded says that it changes nothing if the transaction's assumption is false.
+	guarded bool
 }
 
 // session is one open transaction of a backend.
@@ -90,15 +90,15 @@ func (tx *Tx) Query(scan func(Row) error, sql string, args ...any) {
 
 // Select is Query for a statement that only reads, and so can share a commit's round trip even under an assumption.
 func (tx *Tx) Select(scan func(Row) error, sql string, args ...any) {
-	tx.queued = append(tx.queued, statement{sql: sql, args: args, scan: scan, harmless: true})
+	tx.queued = append(tx.queued, statement{sql: sql, args: args, scan: scan, guarded: true})
 }
 
-// Write queues b for many rows, whose values follow one another and are not to be used again. If affected
+// Write queues b for many rows, whose values follow one another. It may overwrite values. If affected
 // is not nil, it is increased by the number of rows changed.
 func (tx *Tx) Write(b *Bulk, values []any, affected *int64) {
 	if len(values) > 0 {
 		b, values = b.shorten(values)
-		tx.queued = append(tx.queued, statement{bulk: b, args: values, affected: affected, harmless: true})
+		tx.queued = append(tx.queued, statement{bulk: b, args: values, affected: affected, guarded: true})
 	}
 }
 
@@ -108,8 +108,8 @@ func (tx *Tx) Announce(topic string) { tx.topics = append(tx.topics, topic) }
 // ErrWrongAssumption says that a transaction has changed nothing, since the condition given to [Tx.Assume] was false.
 var ErrWrongAssumption = errors.New("the transaction's assumption does not hold")
 
-// Assume starts a transaction on a Shared database with a condition, in SQL, that spares it a round trip
-// to read what it expects. If the condition is false, Flush or Commit gives [ErrWrongAssumption].
+// Assume starts a transaction on a Shared database with a condition, in SQL, that the server checks. That saves the round trip
+// in which the caller would read the same. If the condition is false, Flush or Commit gives [ErrWrongAssumption].
 func (tx *Tx) Assume(condition string, args ...any) {
 	tx.session.(*postgresSession).assume(condition, args)
 	tx.unchecked = true
@@ -139,7 +139,7 @@ func (tx *Tx) Await() error {
 
 // Commit runs what is queued and returns once the transaction is on disk. After an error it may still have committed.
 func (tx *Tx) Commit() error {
-	if tx.unchecked && slices.ContainsFunc(tx.queued, func(s statement) bool { return !s.harmless }) {
+	if tx.unchecked && slices.ContainsFunc(tx.queued, func(s statement) bool { return !s.guarded }) {
 		tx.unchecked = false
 		if err := tx.session.run(nil); err != nil {
 			return err

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// sharedBytes bounds the large bodies that a node's attempts have in memory, but for one more of any size.
+	// sharedBytes bounds the large bodies that a node's attempts have in memory. One extra body of any size is allowed beyond it.
 	sharedBytes = 64 << 20
 	// Bodies above hugeBody are read one at a time, since reading takes a few copies.
 	hugeBody = 1 << 20
@@ -17,7 +17,7 @@ const (
 
 // bodyBudget shares large bodies between the attempts that send them, and makes attempts wait for room.
 //
-// A destination may hold no more than it leaves free, so one that hangs never takes all the room.
+// A destination may use no more memory than it leaves free, so one that hangs never takes it all.
 // A body that does not fit takes the one extra place, if its destination holds nothing else.
 type bodyBudget struct {
 	mu            sync.Mutex
@@ -42,7 +42,7 @@ type sharedBody struct {
 	err   error
 }
 
-// bodyHold is one attempt's call on a body.
+// bodyHold is one attempt's reservation of a body.
 type bodyHold struct {
 	budget      *bodyBudget
 	destination string

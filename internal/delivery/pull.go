@@ -13,7 +13,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// Expired leases are looked for this often: the second while the rules have no pull destination.
+// How often to look for expired leases. The idle interval applies while the rules have no pull destination.
 const (
 	expiryInterval     = 500 * time.Millisecond
 	idleExpiryInterval = 30 * time.Second
@@ -72,7 +72,7 @@ func (w *Worker) Settle(ctx context.Context, deliveries []*webhook.Delivery, res
 // ExpireLeases records a failed attempt for each lease that runs out, until ctx ends.
 // Every node does so, and the store takes the first record.
 func (w *Worker) ExpireLeases(ctx context.Context) {
-	// That a worker has died says nothing of the others, so it counts towards no outage.
+	// One dead worker says nothing about the others, so an expiry does not count towards an outage.
 	expiry := sink.Result{Unsent: true, Attempt: webhook.Attempt{Code: webhook.CodeLeaseExpired, Problem: webhook.CodeLeaseExpired.Text()}}
 	var looked time.Time
 	for backoff.Sleep(ctx, expiryInterval) {

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// slotPatience is how long a job waits for a slot. Waiting longer would keep River's workers from other destinations.
-	slotPatience = time.Second
-	// crowdedFor is how long, after one has waited in vain, a destination's jobs do not wait at all.
+	// maxSlotWait is how long a job waits for a slot. Waiting longer would keep River's workers from other destinations.
+	maxSlotWait = time.Second
+	// crowdedFor is how long a destination's jobs skip that wait after one of them got no slot.
 	crowdedFor = 2 * time.Second
 )
 
@@ -39,7 +39,7 @@ type retryWorker struct {
 // Work makes one retry, and returns the code of its failure.
 func (w *retryWorker) Work(ctx context.Context, job *river.Job[jobs.Deliver]) error {
 	answer, err := w.askForSlot(ctx, job)
-	// A snooze takes longer than so short a wait.
+	// Snoozing the job would take longer than such a short wait.
 	for err == nil && answer.Verdict == store.RetryLater && answer.Wait < 2*jobs.PollInterval && backoff.Sleep(ctx, answer.Wait) {
 		answer, err = w.askForSlot(ctx, job)
 	}
@@ -82,12 +82,12 @@ func (w *retryWorker) NextRetry(job *river.Job[jobs.Deliver]) time.Time {
 }
 
 func (w *retryWorker) askForSlot(ctx context.Context, job *river.Job[jobs.Deliver]) (store.RetryAnswer, error) {
-	patience, began := slotPatience, time.Now()
+	maxWait, began := maxSlotWait, time.Now()
 	if since, known := w.crowded.Load(job.Args.Destination); known && time.Since(since.(time.Time)) < crowdedFor {
-		patience = 0
+		maxWait = 0
 	}
-	answer, err := w.Store.AskForSlot(ctx, job.ID, job.Args, patience)
-	if answer.Verdict == store.RetryQueued && patience > 0 && time.Since(began) >= patience {
+	answer, err := w.Store.AskForSlot(ctx, job.ID, job.Args, maxWait)
+	if answer.Verdict == store.RetryQueued && maxWait > 0 && time.Since(began) >= maxWait {
 		w.crowded.Store(job.Args.Destination, time.Now())
 	}
 	return answer, err

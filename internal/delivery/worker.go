@@ -42,7 +42,7 @@ type Worker struct {
 	Tracer    *tracing.Tracer
 
 	bodies bodyBudget
-	// sending ends when attempts are cut short, and recording a little later, so that an answer that has come is not asked for twice.
+	// sending ends when attempts are cut short. recording ends a little later, so that an answer that has come is still stored.
 	sending, recording context.Context
 	cutShort           context.CancelFunc
 	// underWay is held for reading while leases are being worked on.
@@ -83,7 +83,7 @@ func (w *Worker) work(leases []store.Lease) {
 
 // read gives empty messages if the node stops before the database has answered.
 func (w *Worker) read(leases []store.Lease) (messages []store.Message) {
-	if w.persistReading(func(ctx context.Context) (err error) {
+	if w.retryRead(func(ctx context.Context) (err error) {
 		messages, err = w.Store.Messages(ctx, leases)
 		return err
 	}) != nil {
@@ -98,7 +98,7 @@ func (w *Worker) deliver(lease store.Lease, message *store.Message, jobRetries i
 	*message = store.Message{} // its slice lasts as long as the slowest attempt
 	outcome.JobGoesOn = jobRetries > 0 && outcome.Status == webhook.Pending
 	// This fails only at shutdown, after which another node or the next start makes the attempt again.
-	_ = w.persist(w.recording, func() error { return w.Store.Finish(w.recording, outcome) })
+	_ = w.retryUntilDone(w.recording, func() error { return w.Store.Finish(w.recording, outcome) })
 	return outcome
 }
 
@@ -111,7 +111,7 @@ func (w *Worker) attempt(lease store.Lease, message *store.Message, send func(*w
 		return handBack
 	}
 	d := &message.Delivery
-	// Otherwise one delivery could stop the relay again at every start.
+	// Without this, a delivery that causes a panic would crash the relay again after every restart.
 	defer func() {
 		if cause := recover(); cause != nil {
 			w.Logger.Error("panic in an attempt", "delivery", d.Key(), "cause", cause, "stack", string(debug.Stack()))
@@ -166,12 +166,12 @@ func (w *Worker) holdBody(lease store.Lease, message *store.Message, spacing tim
 	if err := hold.await(w.sending); err != nil {
 		return hold.release, err
 	}
-	// Attempts that have waited together would go together, whatever the rate.
+	// Attempts that waited for memory would all start at once and break the rate, so they are admitted again.
 	if spacing > 0 && time.Since(asked) > max(spacing, 10*time.Millisecond) {
 		return hold.release, errLeaseLost
 	}
 	body, err := hold.load(func() (body []byte, err error) {
-		err = w.persistReading(func(ctx context.Context) (err error) {
+		err = w.retryRead(func(ctx context.Context) (err error) {
 			body, err = w.Store.LoadBody(ctx, message.BodyID())
 			return err
 		})
@@ -182,7 +182,7 @@ func (w *Worker) holdBody(lease store.Lease, message *store.Message, spacing tim
 	}
 	// The wait may have been long enough for a discard, or for another node to take over.
 	holds := false
-	if err = w.persistReading(func(ctx context.Context) (err error) {
+	if err = w.retryRead(func(ctx context.Context) (err error) {
 		holds, err = w.Store.Holds(ctx, lease)
 		return err
 	}); err == nil && !holds {
@@ -191,15 +191,15 @@ func (w *Worker) holdBody(lease store.Lease, message *store.Message, spacing tim
 	return hold.release, err
 }
 
-// persistReading is persist with a time limit on each try, which grows, since the link may be slow and not dead.
-func (w *Worker) persistReading(read func(context.Context) error) error {
-	patience := firstReadTimeout
-	return w.persist(w.sending, func() error {
-		ctx, cancel := context.WithTimeout(w.sending, patience)
+// retryRead is retryUntilDone with a time limit on each try, which grows, since the link may be slow and not dead.
+func (w *Worker) retryRead(read func(context.Context) error) error {
+	timeout := firstReadTimeout
+	return w.retryUntilDone(w.sending, func() error {
+		ctx, cancel := context.WithTimeout(w.sending, timeout)
 		defer cancel()
 		err := read(ctx)
 		if ctx.Err() != nil {
-			patience = min(2*patience, maxReadTimeout)
+			timeout = min(2*timeout, maxReadTimeout)
 		}
 		return err
 	})
@@ -210,8 +210,8 @@ func unreadable(err error) bool {
 	return errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrKeyMissing)
 }
 
-// persist calls step until it succeeds, meets damage, or ctx ends: the database may be down for a while.
-func (w *Worker) persist(ctx context.Context, step func() error) error {
+// retryUntilDone calls step until it succeeds, meets damage, or ctx ends: the database may be down for a while.
+func (w *Worker) retryUntilDone(ctx context.Context, step func() error) error {
 	for logged := false; ; logged = true {
 		err := step()
 		if err == nil || ctx.Err() != nil || unreadable(err) {

@@ -12,7 +12,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// lingerTime is how long the rest of a refused body is taken and thrown away.
+// lingerTime is how long the rest of a refused body is read and thrown away.
 const lingerTime = 5 * time.Second
 
 // answer is what the sender gets. A refusal gives only a short cause: the reason is for the operator.

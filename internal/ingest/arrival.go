@@ -9,7 +9,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// likelyInflated is room enough for most compressed bodies, with 16 times their own size.
+// likelyInflated is the least room reserved for decompressing a body. A larger body gets 16 times its own size.
 const likelyInflated = 256 << 10
 
 // arrival is one request on its way in.

@@ -16,8 +16,8 @@ const (
 	firstBuffer = 2 << 10
 	// secondBuffer is large enough that most bodies are copied only once.
 	secondBuffer = 32 << 10
-	// smallChunked is how far a body of unknown length claims room step by step.
-	// Past it, the body claims all that it may need, rather than fill the shared bytes with its parts.
+	// smallChunked is how far a body of unknown length reserves room step by step.
+	// Past it, the body reserves all that it may need, rather than fill the shared bytes with its parts.
 	smallChunked = 128 << 10
 
 	// A sender that holds a share while others wait must send minPace bytes each paceInterval.
@@ -43,11 +43,11 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64, room *share) 
 	body, ended, err := fill(r.Body, make([]byte, 0, min(most, firstBuffer)))
 	for !ended && err == nil && int64(len(body)) < most {
 		size := min(max(4*int64(len(body)), secondBuffer), most)
-		claim := most
+		reservation := most
 		if r.ContentLength < 0 && size <= smallChunked {
-			claim = size
+			reservation = size
 		}
-		if err = room.resize(claim); err != nil {
+		if err = room.resize(reservation); err != nil {
 			return body, err
 		}
 		paced := pace(w, r.Body, room.budget)
@@ -63,7 +63,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64, room *share) 
 		return body, errTooLarge
 	}
 	if cap(body) > firstBuffer {
-		err = room.resize(int64(cap(body))) // a body of unknown length may have claimed more
+		err = room.resize(int64(cap(body))) // a body of unknown length may have reserved more
 	}
 	return body, err
 }
@@ -81,7 +81,7 @@ func fill(body io.Reader, buffer []byte) (filled []byte, ended bool, err error) 
 	return buffer, false, err
 }
 
-// pacedReader cuts off a sender that dawdles while others wait for room.
+// pacedReader cuts off a slow sender while others wait for room.
 type pacedReader struct {
 	body io.Reader
 

@@ -18,16 +18,16 @@ var errNoRoom = errors.New("the relay was overloaded: too many bytes in flight")
 
 // budget bounds the bodies in memory to sharedBytes, and one more of any size.
 //
-// A claim on the shared bytes must leave 16 times its size free, or a third of
+// A reservation on the shared bytes must leave 16 times its size free, or a third of
 // them all, so that large bodies cannot take the room that ordinary ones need.
-// A claim that does not fit takes the one extra place. So some request can
+// A reservation that does not fit takes the one extra place. So some request can
 // always go on, even when all hold a part and each needs more.
 type budget struct {
 	wait       time.Duration
 	used       atomic.Int64
 	extraTaken atomic.Bool
 	waiting    atomic.Int64
-	// windows is the sum of those of the waiting requests.
+	// windows is the sum of the HTTP/2 windows of the waiting requests.
 	windows atomic.Int64
 }
 
@@ -48,13 +48,13 @@ type share struct {
 	budget *budget
 	shared int64
 	extra  bool
-	// window is what the request holds outside the budget while it waits.
+	// window is the HTTP/2 data that may be buffered for the request, outside the budget, while it waits.
 	window int64
 }
 
 // resize makes room for n bytes in all. Growing may wait, and fails with errNoRoom.
 //
-// It polls rather than queues: a small claim then never stands behind a large
+// It polls rather than queues: a small reservation then never stands behind a large
 // one, and giving back costs the same however many are waiting.
 func (s *share) resize(n int64) error {
 	if s.tryResize(n) {

@@ -19,7 +19,7 @@ func (c *Config) peer(r *http.Request) (sender netip.Addr, origin string) {
 	}
 	proxied := within(c.TrustedProxies, sender)
 	if proxied {
-		// Each proxy appends its caller, so whatever is left of the first stranger is that stranger's word.
+		// Each proxy appends its caller. Reading from the right, the first untrusted address is the sender, who may have forged the rest.
 		for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header["X-Forwarded-For"], ","), ",")) {
 			if hop = strings.TrimSpace(hop); hop != "" && within(c.TrustedProxies, sender) {
 				sender = parseAddress(hop)

@@ -21,7 +21,7 @@ import (
 func (h *handler) receive(a *arrival, set *rules.Set, source *rules.Source) answer {
 	req := a.req
 	req.Source, a.secrets = source.Name, source.Secrets
-	if reason, refusal := h.letIn(a, source); reason != "" {
+	if reason, refusal := h.checkAndRead(a, source); reason != "" {
 		source.Provider.RemoveCredentials(req)
 		return h.reject(a, reason, refusal)
 	}
@@ -32,16 +32,16 @@ func (h *handler) receive(a *arrival, set *rules.Set, source *rules.Source) answ
 		plain, unreadable = a.inflate(h.MaxBody)
 		return plain
 	})
-	handshake, unproven := source.Provider.Admit(req, body, source.Base())
-	if unproven == nil {
+	handshake, verifyErr := source.Provider.Admit(req, body, source.Base())
+	if verifyErr == nil {
 		body.Bytes()
 	}
 	switch {
 	case unreadable != nil:
-		req.Proof = nil // no secret can make it good
+		req.Proof = nil // a replay could not accept it under any secret
 		return h.reject(a, h.dropBody(a, unreadable), refusalOfBody(unreadable))
-	case unproven != nil:
-		return h.refuseUnproven(a, source.Provider, unproven)
+	case verifyErr != nil:
+		return h.refuseUnverified(a, source.Provider, verifyErr)
 	case webhook.Hops(req.Header) >= webhook.MaxHops:
 		reason := fmt.Sprintf("the event has passed through a relay %d times: a destination leads back to this source", webhook.MaxHops)
 		return h.reject(a, reason, looping)
@@ -76,21 +76,21 @@ func markHandshake(req *webhook.Request) {
 	}
 }
 
-// refuseUnproven answers a request that its provider did not admit.
-func (h *handler) refuseUnproven(a *arrival, p *provider.Provider, unproven error) answer {
-	if errors.Is(unproven, provider.ErrUnavailable) {
-		return h.reject(a, unproven.Error(), noKey)
+// refuseUnverified answers a request that failed verification.
+func (h *handler) refuseUnverified(a *arrival, p *provider.Provider, verifyErr error) answer {
+	if errors.Is(verifyErr, provider.ErrUnavailable) {
+		return h.reject(a, verifyErr.Error(), noKey)
 	}
 	refusal := unverified
 	if p.WantsNoBody() {
 		refusal = answer{status: refusal.status, header: http.Header{}}
 	}
-	challenge, expected := p.Challenge(unproven, a.req.ReceivedAt)
+	challenge, expected := p.Challenge(verifyErr, a.req.ReceivedAt)
 	if challenge != "" {
 		refusal = refusal.with("WWW-Authenticate", challenge)
 	}
 	if !expected {
-		return h.reject(a, unproven.Error(), refusal)
+		return h.reject(a, verifyErr.Error(), refusal)
 	}
 	// Some senders give their password only when asked, so this is no fault.
 	a.req.Proof, a.req.Reason = nil, "no password yet: answered 401, to ask for it"
@@ -102,8 +102,8 @@ func (h *handler) refuseUnproven(a *arrival, p *provider.Provider, unproven erro
 	return refusal
 }
 
-// letIn reads the body of a request that may come in. For any other it gives a reason and a refusal.
-func (h *handler) letIn(a *arrival, source *rules.Source) (string, answer) {
+// checkAndRead checks the address and the method, and reads the body. On failure it returns a reason and a refusal.
+func (h *handler) checkAndRead(a *arrival, source *rules.Source) (string, answer) {
 	if len(source.AllowIPs) > 0 && !within(source.AllowIPs, a.sender) {
 		reason := fmt.Sprintf("the address %s is not in allow_ips", cmp.Or(a.req.RemoteIP, "in X-Forwarded-For"))
 		if len(h.TrustedProxies) == 0 && a.r.Header.Get("X-Forwarded-For") != "" {
@@ -136,7 +136,7 @@ func (h *handler) dropBody(a *arrival, err error) string {
 // reject stores a request, whose credentials are removed, with the reason for its refusal.
 func (h *handler) reject(a *arrival, reason string, refusal answer) answer {
 	req := a.req
-	// The sender will try again. Stored, these would push out the requests that a replay can make good.
+	// The sender will try again. Storing these would push out the rejected requests that a replay can still accept.
 	// One whose key cannot be fetched is stored, since it is whole, and the operator may have to act.
 	if refusal.status == http.StatusServiceUnavailable && req.Proof == nil {
 		h.Logger.Warn("answering 503: cannot take a body", "source", req.Source, "reason", reason)

@@ -8,9 +8,9 @@ import (
 	"relay/internal/webhook"
 )
 
-// distinctToken is the length from which a token cannot be in a request by
+// minDistinctToken is the length from which a token cannot be in a request by
 // chance. A shorter one could be part of a signature or a content type.
-const distinctToken = 12
+const minDistinctToken = 12
 
 var hiddenInURL = url.PathEscape(webhook.Hidden)
 
@@ -24,7 +24,7 @@ func (a *arrival) hideSecrets() {
 		a.replace(url.QueryEscape("?"+sent), url.QueryEscape("?"+req.Query))
 	}
 	for _, token := range slices.Compact(a.tokens) {
-		if len(token) >= distinctToken {
+		if len(token) >= minDistinctToken {
 			a.replace(token, hiddenInURL)
 		} else {
 			a.replace("/h/"+token, "/h/"+hiddenInURL)
@@ -32,7 +32,7 @@ func (a *arrival) hideSecrets() {
 		}
 	}
 	for _, secret := range a.secrets {
-		if len(secret) >= distinctToken {
+		if len(secret) >= minDistinctToken {
 			a.replace(string(secret), hiddenInURL)
 			req.Query = strings.ReplaceAll(req.Query, url.QueryEscape(string(secret)), hiddenInURL)
 		}

@@ -8,7 +8,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// schedulerInterval is how often River's leader releases scheduled jobs. A shorter wait would run late that way.
+// schedulerInterval is how often River's leader releases scheduled jobs. A job scheduled with a shorter wait would run late.
 const schedulerInterval = 5 * time.Second
 
 // Deliver is the job that retries one delivery. The delivery's row is the truth: a job that it does not name does nothing.

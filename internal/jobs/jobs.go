@@ -52,7 +52,7 @@ func New(database *db.DB, logger *slog.Logger, grace time.Duration) (*Client, er
 		Workers:    c.workers,
 		Queues:     queues,
 		Middleware: []rivertype.Middleware{onlyCodes(logger)},
-		// A due retry sends no notification, so polling is needed anyway, and listening would only add to it.
+		// A due retry sends no notification, so polling is needed anyway, and listening would only add load.
 		PollOnly:            true,
 		FetchPollInterval:   PollInterval,
 		FetchCooldown:       20 * time.Millisecond,

@@ -23,11 +23,11 @@ type TaskArgs interface {
 }
 
 // Tasks is long work of one kind. Each task has a row of the relay's own, with its progress and the time when it is next due.
-// Two jobs may meet on a task, so each step must commit only if the row is as it was read.
+// Two jobs may work on one task at once, so each step must commit only if the row has not changed since it was read.
 type Tasks[Args TaskArgs] interface {
 	// Due returns the tasks that need a job: their wait is over, or the job that worked on them was lost.
 	Due(ctx context.Context) ([]Args, error)
-	// Reserve moves the time of a due task a little on, and reports false if another node has just done so.
+	// Reserve postpones a due task briefly, and reports false if another node has just done so.
 	Reserve(ctx context.Context, task Args) (bool, error)
 	// Work takes steps until the task must wait, or until the time given. It reports whether there is more to do now.
 	Work(ctx context.Context, task Args, until time.Time) (more bool, err error)

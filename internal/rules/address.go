@@ -12,15 +12,15 @@ import (
 var (
 	// urlParts splits a URL that may still hold references, which url.Parse would refuse.
 	urlParts = regexp.MustCompile(`(?s)^(\w+://)?([^/?]*@)?([^/?]*)([^?]*)(\?.*)?$`)
-	// plainWord is how people name things, and tokens are not: "v2", "sendMessage", "2024".
+	// plainWord matches an ordinary name such as "v2", "sendMessage" or "2024", and no random token.
 	plainWord = regexp.MustCompile(`^([A-Z]?[a-z]{1,15}([A-Z][a-z]{2,15}){0,3}\d{0,2}|\d{1,4}|\x00)?$`)
 	// credentialName is a header, query name or path segment that announces a secret.
 	credentialName = regexp.MustCompile(`(?i)^h$|key|token|secret|pass|auth|cookie|credential|^sig$|^code$`)
 	wordBreak      = regexp.MustCompile(`[-_./]`)
 )
 
-// standIn takes a reference's place while a URL is split, since a file's path holds slashes.
-const standIn = "\x00"
+// referenceMark takes a reference's place while a URL is split, since a file's path holds slashes.
+const referenceMark = "\x00"
 
 func tokenLike(text string) bool {
 	const longestName = 32
@@ -37,7 +37,7 @@ func tokenLike(text string) bool {
 
 // secretSegment reports whether the i-th segment of a path could be a secret.
 func secretSegment(segments []string, i int) bool {
-	return segments[i] != "" && segments[i] != standIn &&
+	return segments[i] != "" && segments[i] != referenceMark &&
 		(tokenLike(segments[i]) || i > 0 && credentialName.MatchString(segments[i-1]))
 }
 
@@ -47,17 +47,17 @@ func address(written string) string {
 	references := reference.FindAllString(written, -1)
 	// show restores the references of one piece, or hides it. It must see every piece in order.
 	show := func(piece string, hide bool) string {
-		own := references[:min(strings.Count(piece, standIn), len(references))]
+		own := references[:min(strings.Count(piece, referenceMark), len(references))]
 		references = references[len(own):]
 		if hide {
 			return webhook.Hidden
 		}
 		for _, name := range own {
-			piece = strings.Replace(piece, standIn, name, 1)
+			piece = strings.Replace(piece, referenceMark, name, 1)
 		}
 		return piece
 	}
-	parts := urlParts.FindStringSubmatch(reference.ReplaceAllLiteralString(written, standIn))
+	parts := urlParts.FindStringSubmatch(reference.ReplaceAllLiteralString(written, referenceMark))
 	scheme, user, host, path, query := parts[1], parts[2], parts[3], parts[4], parts[5]
 
 	var out strings.Builder
@@ -66,7 +66,7 @@ func address(written string) string {
 		out.WriteString(show(user, true) + "@")
 	}
 	// With no scheme, what follows a leading reference may be the end of a path.
-	out.WriteString(show(host, scheme == "" && host != standIn))
+	out.WriteString(show(host, scheme == "" && host != referenceMark))
 	segments := strings.Split(path, "/")
 	for i := 1; i < len(segments); i++ {
 		out.WriteString("/" + show(segments[i], secretSegment(segments, i)))

@@ -15,7 +15,7 @@ import (
 const maxSecretFile = 1 << 20
 
 var (
-	// reference also matches what is malformed, so that no slip becomes part of a secret.
+	// reference also matches what is malformed, so that no typo becomes part of a secret.
 	reference     = regexp.MustCompile(`\$\$\{|\$\{[^{}]*\}?`)
 	variableName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	bareReference = regexp.MustCompile(`(^|[\s=/:])\$[A-Z][A-Z0-9_]{2,}($|[\s/&@:])`)

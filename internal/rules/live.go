@@ -18,7 +18,7 @@ const (
 	settlingPolls = 1
 	// The loss of a file takes longer, since a deploy may delete the old files well before it has written all the new ones.
 	settlingPollsAfterLoss = 4
-	// filesPerInterval keeps the cost of watching a large folder low: each so many files add an interval between idle polls.
+	// filesPerInterval keeps the cost of watching a large folder low: the wait between idle polls grows by one interval for that many files.
 	filesPerInterval = 500
 )
 

@@ -147,7 +147,7 @@ type declared[T any] struct {
 
 func compile(documents []document, opts Options, files inputs) (*Set, error) {
 	if !decodeAll(documents) {
-		// What the other files say of the names in an unreadable one would only be echoes.
+		// If a file is unreadable, the other files would only report its names as missing.
 		return nil, problemsOf(documents, (*yamlfile.File).Faults)
 	}
 	l := &loader{

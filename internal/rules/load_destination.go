@@ -64,7 +64,7 @@ func (l *loader) destination(name yamlfile.Text, spec destinationSpec) *Destinat
 	if spec.Sign.Given() {
 		l.signer(d, spec)
 	} else {
-		for _, secret := range l.filled(spec.Secret) {
+		for _, secret := range l.nonEmpty(spec.Secret) {
 			l.signingKey(d, secret)
 		}
 	}

@@ -142,7 +142,7 @@ func (l *loader) kafka(d *Destination, spec kafkaSpec) {
 	k := &Kafka{Topic: l.setting(spec.Topic, kafkaTopic)}
 	l.needs(spec.At, "brokers and topic", spec.Brokers.At, spec.Topic.At)
 	var written []string
-	for _, text := range l.filled(spec.Brokers) {
+	for _, text := range l.nonEmpty(spec.Brokers) {
 		list := l.setting(text, oneLine)
 		for broker := range strings.SplitSeq(list, ",") {
 			broker = strings.TrimSpace(broker)

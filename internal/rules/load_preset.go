@@ -17,7 +17,7 @@ import (
 // hashJQ is what the words hash and payload stand for.
 const hashJQ = "$event.hash"
 
-// override returns preset with what a source says of its provider. A preset's own file is read so too, over an empty one.
+// override applies a source's settings to its preset. A preset's own file is loaded the same way, onto an empty preset.
 func (l *loader) override(preset provider.Preset, spec sourceSpec) provider.Preset {
 	if spec.Verify.Given() {
 		preset = preset.WithSchemes(l.schemes(spec.Verify))
@@ -37,7 +37,7 @@ func (l *loader) override(preset provider.Preset, spec sourceSpec) provider.Pres
 
 	if spec.Methods.Given() {
 		preset.Methods = nil
-		for _, text := range l.filled(spec.Methods) {
+		for _, text := range l.nonEmpty(spec.Methods) {
 			preset.Methods = append(preset.Methods, strings.ToUpper(l.choice(text, "post", "put", "patch", "get", "delete", "head", "options")))
 		}
 	}
@@ -72,7 +72,7 @@ func (l *loader) override(preset provider.Preset, spec sourceSpec) provider.Pres
 	return preset
 }
 
-// overrideEvents reads how a request becomes events. A preset's choices that go with its ID, type or split go with them.
+// overrideEvents reads how a request becomes events. Overriding a preset's ID, type or split also drops the settings that depend on it.
 func (l *loader) overrideEvents(preset *provider.Preset, spec sourceSpec) {
 	if spec.ID.Given() {
 		preset.ID, preset.Fingerprint = l.eventID(spec), nil
@@ -122,7 +122,7 @@ func (l *loader) eventID(spec sourceSpec) string {
 }
 
 func (l *loader) fingerprint(list texts) (programs []string) {
-	for _, text := range l.filled(list) {
+	for _, text := range l.nonEmpty(list) {
 		switch strings.ToLower(text.Value) {
 		case "none":
 		case "payload", "hash":
@@ -160,7 +160,7 @@ func (l *loader) redactedPaths(list texts) (paths []string) {
 var topicARN = regexp.MustCompile(`^arn:aws[a-z-]*:sns:[a-z]{2,4}(-[a-z]+)+-\d+:\d{12}:[\w.-]+$`)
 
 func (l *loader) topics(list texts) (topics []string) {
-	for _, text := range l.filled(list) {
+	for _, text := range l.nonEmpty(list) {
 		topic := l.expand(text)
 		if topic.known && !topicARN.MatchString(topic.text) {
 			l.Errorf(text.At, "a topic is a whole ARN, such as arn:aws:sns:eu-west-1:111122223333:bounces")

@@ -34,11 +34,11 @@ func (l *loader) provider(name yamlfile.Text, spec sourceSpec, keep func(...stri
 
 	var secrets []webhook.Secret
 	var places []yamlfile.At
-	for _, text := range l.filled(spec.Secret) {
+	for _, text := range l.nonEmpty(spec.Secret) {
 		if secret := l.expand(text); secret.known {
 			secrets, places = append(secrets, webhook.Secret(secret.text)), append(places, text.At)
 			keep(secret.text)
-			l.warnOfSlips(text, secret.text, preset)
+			l.warnOfSecretTypos(text, secret.text, preset)
 			if _, password, ok := strings.Cut(secret.text, ":"); ok && slices.ContainsFunc(preset.Schemes, isBasic) {
 				keep(password, base64.StdEncoding.EncodeToString([]byte(secret.text)))
 			}
@@ -97,7 +97,7 @@ func (l *loader) requireSettings(name yamlfile.Text, spec sourceSpec, preset pro
 			l.Errorf(cmp.Or(spec.Params.At, name.At), "verifying needs params: {%s: ...}%s", param, presetHint(preset))
 		}
 	}
-	// Either would look like a check, and be none.
+	// Either would seem to protect the source, but would check nothing.
 	if spec.Topics.Given() && !needs.Topics {
 		l.Errorf(spec.Topics.At, "topics would never be checked, since verify has no topic")
 	}

@@ -33,11 +33,11 @@ func (l *loader) rule(spec ruleSpec) (*Rule, *Destination) {
 		Order:     l.order(spec.Order),
 		Retry:     l.schedule(spec),
 	}
-	l.ruleSources(r, l.filled(spec.Source))
+	l.ruleSources(r, l.nonEmpty(spec.Source))
 	l.events(r, spec.Events)
 	l.body(r, spec)
 
-	to := l.filled(spec.To)
+	to := l.nonEmpty(spec.To)
 	i := slices.IndexFunc(to, func(text yamlfile.Text) bool { return strings.ContainsAny(text.Value, "/:$") })
 	if i < 0 {
 		r.To = references(l, "destination", to, l.destinations)
@@ -107,7 +107,7 @@ func references[T any](l *loader, kind string, list []yamlfile.Text, all map[str
 }
 
 func (l *loader) events(r *Rule, list texts) {
-	for _, text := range l.filled(list) {
+	for _, text := range l.nonEmpty(list) {
 		r.Events = append(r.Events, l.literal(text))
 		if strings.Contains(text.Value, ", ") {
 			l.Warnf(text.At, "this is one type with a comma in it; write a list as [a, b]")
@@ -164,7 +164,7 @@ func (l *loader) schedule(spec ruleSpec) backoff.Schedule {
 	schedule.Retries = l.number(spec.Retries, schedule.Retries, 0, maxRetries)
 	if spec.Backoff.Given() {
 		schedule.Waits = nil
-		for _, wait := range l.filled(spec.Backoff) {
+		for _, wait := range l.nonEmpty(spec.Backoff) {
 			schedule.Waits = append(schedule.Waits, l.duration(wait, 0, maxDuration))
 		}
 		if schedule.Retries == 0 {

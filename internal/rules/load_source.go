@@ -103,7 +103,7 @@ func (l *loader) token(text yamlfile.Text) webhook.Secret {
 
 func (l *loader) allowIPs(list texts) []netip.Prefix {
 	var prefixes []netip.Prefix
-	for _, text := range l.filled(list) {
+	for _, text := range l.nonEmpty(list) {
 		prefix, err := ParseRange(text.Value)
 		if err != nil {
 			l.Errorf(text.At, "allow_ips takes a list of addresses or ranges, such as [192.0.2.7, 198.51.100.0/24]")

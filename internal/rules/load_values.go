@@ -28,8 +28,8 @@ func (l *loader) name(name yamlfile.Text, taken map[string]place) {
 	}
 }
 
-// filled returns a list's items. It refuses an empty list, which could mean all or none.
-func (l *loader) filled(list texts) []yamlfile.Text {
+// nonEmpty returns a list's items. It refuses an empty list, which could mean all or none.
+func (l *loader) nonEmpty(list texts) []yamlfile.Text {
 	if list.Given() && len(list.Items) == 0 {
 		l.Errorf(list.At, "%s is an empty list; add an item, or remove the line", list.Key)
 	}

@@ -196,7 +196,7 @@ func (l *loader) expandIfGiven(text yamlfile.Text) string {
 }
 
 func (l *loader) expandAll(list texts) (values []string) {
-	for _, text := range l.filled(list) {
+	for _, text := range l.nonEmpty(list) {
 		values = append(values, l.expand(text).text)
 	}
 	return values

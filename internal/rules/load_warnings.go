@@ -44,8 +44,8 @@ var (
 	apiKey        = regexp.MustCompile(`^[srp]k_(live|test)_`)
 )
 
-// warnOfSlips finds a source's secret under which every request would likely be rejected.
-func (l *loader) warnOfSlips(text yamlfile.Text, secret string, preset provider.Preset) {
+// warnOfSecretTypos finds a source's secret under which every request would likely be rejected.
+func (l *loader) warnOfSecretTypos(text yamlfile.Text, secret string, preset provider.Preset) {
 	if wrappedSecret.MatchString(secret) {
 		l.Warnf(text.At, "the secret has quotes or spaces around it, and they count as part of it")
 	} else if preset.Name != "" && apiKey.MatchString(secret) {
@@ -83,7 +83,7 @@ func (l *loader) warnOfCredentials(text yamlfile.Text, program *transform.Progra
 	}
 }
 
-// warnOfSignatures speaks only where a destination is given no other way to know the sender.
+// warnOfSignatures warns only if a destination has no other way to authenticate the sender.
 func (l *loader) warnOfSignatures(set *Set) {
 	warned := map[string]bool{AlertSource: true}
 	// Of the rules that take all sources, it is enough to judge one that transforms and one that does not.

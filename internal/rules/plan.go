@@ -13,7 +13,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// What the rules may take while a sender waits. Events past that are deferred, so none of these fails a delivery.
+// These limit the planning while a sender waits. Events past a limit are deferred, so no limit fails a delivery.
 const (
 	// MaxPlanDeliveries counts skipped and failed deliveries too.
 	MaxPlanDeliveries = 1000

@@ -28,7 +28,7 @@ const (
 const maxIdentityTime = 4 * time.Second
 
 // identifyAll returns a plan without deliveries for each event of the request. It also returns the first
-// event's input, so that the rules need not decode again what is mostly the only one. The only error is [ErrBusy].
+// event's input, so that the rules need not decode it again. Most requests have only that event. The only error is [ErrBusy].
 func (a *arrival) identifyAll(ctx context.Context, budget *transform.Budget) (plans []webhook.Plan, first *transform.Input, err error) {
 	events, err := a.split(ctx, budget)
 	if err != nil {

@@ -17,7 +17,7 @@ type Setting struct {
 	Key, Param, Variable string
 }
 
-// Settings returns what a source with that preset must give. A secret that is handed over is not among them, since it comes later.
+// Settings returns what a source with that preset must give. It leaves out a secret that the provider sends later, in a handshake.
 func Settings(d provider.Description) (settings []Setting) {
 	add := func(wanted bool, key, param, suffix string) {
 		if wanted {

@@ -12,7 +12,7 @@ import (
 	"relay/internal/transform"
 )
 
-// snapshot is as much of a Set as plans and explains the deliveries of an event that has its ID and
+// snapshot is the part of a Set that is needed to plan and explain the deliveries of an event that has its ID and
 // type. It is stored, so it holds no secret: of a destination it has only the name.
 type snapshot struct {
 	Sources map[string]sourceSnapshot `json:"sources"`

@@ -44,7 +44,7 @@ func (s *Set) SecretMask(source string) *transform.Mask {
 	return s.allSecrets
 }
 
-// source stands in a bare source for a catch URL, or for one that is gone from the rules.
+// source returns an empty source for a catch URL, or for a name that is gone from the rules.
 func (s *Set) source(name string) *Source {
 	if source := s.Sources[name]; source != nil {
 		return source
@@ -85,7 +85,7 @@ func (a *arrival) mask(ctx context.Context) *transform.Mask {
 
 var eventFields = []string{"id", "type", "source", "received_at", "method", "path", "query", "headers", "hash"}
 
-// input follows event, so a program sees the ID and the type once they are set.
+// input reads event at each run, so a program sees the ID and the type once they are set.
 func (a *arrival) input(event *webhook.Event) *transform.Input {
 	in := &transform.Input{Now: a.req.ReceivedAt, Header: a.header}
 	if event.Item != nil {

@@ -54,7 +54,7 @@ func (p *Pool) Attempt(ctx context.Context, message *webhook.Message, to *rules.
 	return result
 }
 
-// take returns the sink of a destination, which is new only if its connection settings are.
+// take returns the sink of a destination. It opens a new one only if the connection settings have changed.
 func (p *Pool) take(to *rules.Destination, now time.Time) *pooled {
 	p.mu.Lock()
 	defer p.mu.Unlock()

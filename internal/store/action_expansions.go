@@ -7,7 +7,7 @@ import (
 
 // A replay that accepts a request late may leave its deliveries to an expansion. Those then become the replay's items as they are made.
 
-// OwedItem returns the item of a new delivery that its service is owed. A cancellation makes it failed, where it is seen.
+// OwedItem returns the item for a delivery that has never been sent. Cancelling the action marks it as failed, so that it is not overlooked.
 func OwedItem(delivery webhook.ID) ActionItem {
 	return ActionItem{Delivery: delivery, Status: webhook.Failed, Code: webhook.CodeCancelled, Reason: "the replay was cancelled"}
 }

@@ -12,14 +12,14 @@ import (
 const (
 	// maxStarts bounds what one transaction admits.
 	maxStarts = 1000
-	// These bound the wait of a delivery that is due, but must let others go first.
+	// A delivery that is due but must let others go first waits between these two times.
 	minYield = 250 * time.Millisecond
 	maxYield = 2 * time.Second
 	// probeCandidates is how many deliveries of each queue are looked at for a probe.
 	probeCandidates = 32
 )
 
-// opening is a destination that has room, with the deliveries that wait for it.
+// opening is a destination that has free slots, with the deliveries that wait for them.
 type opening struct {
 	*destination
 	limits     Limits
@@ -27,7 +27,7 @@ type opening struct {
 	candidates []*Delivery
 }
 
-// admit gives the deliveries that have been due longest the room that their destinations have.
+// admit starts as many deliveries as their destinations have free slots for, those due longest first.
 func (tx *groupTx) admit() error {
 	openings := tx.openings()
 	if len(openings) == 0 {
@@ -67,7 +67,7 @@ func (tx *groupTx) openings() map[string]*opening {
 		if opens := d.Opens(limits, tx.Now); !opens.IsZero() && d.NextStart.After(opens) && c.owns(d) {
 			tx.change(d).NextStart = opens // the rate has been raised
 		}
-		if room := c.wanted(d.Name, limits, d.Room(limits, tx.Now)); room > 0 && d.Pending > 0 && (c.owns(d) || !d.Down(limits)) {
+		if room := c.capByDemand(d.Name, limits, d.Room(limits, tx.Now)); room > 0 && d.Pending > 0 && (c.owns(d) || !d.Down(limits)) {
 			all = append(all, &opening{destination: d, limits: limits, room: room})
 		}
 	}
@@ -146,8 +146,8 @@ func (tx *groupTx) choose(o *opening) []*Delivery {
 	return chosen[:min(len(chosen), o.room)]
 }
 
-// needsOrderHolds reports whether an ordered delivery is about to start on what may be an old reading of order_holds.
-// A hold matters only to deliveries that came after it, so one reading since the last was placed will do, unless that found a hold.
+// needsOrderHolds reports whether order_holds must be read again before an ordered delivery starts.
+// A hold affects only later deliveries. So a read that found none stays valid until the next ordered delivery is placed.
 func (tx *groupTx) needsOrderHolds(openings map[string]*opening) bool {
 	for _, o := range openings {
 		if (!o.holdsRead || o.orderHold != 0) &&
@@ -177,7 +177,7 @@ func (tx *groupTx) readOrderHolds() {
 // start makes d Running, unless it is stale or must let others go first.
 func (tx *groupTx) start(o *opening, d *Delivery) {
 	if tx.mustYield(o, d) {
-		// Each look costs a write, so the longer it has waited, the rarer they get.
+		// Each postponement costs a write, so the wait grows with the age of the delivery.
 		wait := min(max(tx.Now.Sub(d.ID.Time())/4, minYield), maxYield).Truncate(time.Microsecond)
 		tx.dropJob(d)
 		d.DueAt = schedule.Latest(d.DueAt, tx.Now.Add(wait))
@@ -223,7 +223,7 @@ func (tx *groupTx) mustYield(o *opening, d *Delivery) bool {
 // nextStart returns when an owned destination can next start a delivery, or zero if that takes an outcome or an arrival first.
 func (c *committer) nextStart(d *destination, now time.Time) (at time.Time) {
 	limits := c.limits(d.Name)
-	if c.wanted(d.Name, limits, d.Slots(limits)) == 0 || schedule.Share(d.runners[c.store.node.id.Load()], len(c.leases.all), 1) == 0 {
+	if c.capByDemand(d.Name, limits, d.Slots(limits)) == 0 || schedule.Share(d.runners[c.store.node.id.Load()], len(c.leases.all), 1) == 0 {
 		return time.Time{}
 	}
 	for i, stage := range queueStages {

@@ -27,7 +27,7 @@ func (a Archive) Repeats(ctx context.Context, request webhook.ID) (repeats []Rep
 	return repeats, err
 }
 
-// asNew says how a stored request was found, whose events are to be stored whatever the claims say.
+// asNew describes a stored request whose events are to be stored as new ones, even if they are duplicates.
 type asNew struct {
 	status webhook.RequestStatus
 	// originals are the events that it stops being a duplicate of.
@@ -58,7 +58,7 @@ func (tx *Tx) reopen(a *arrival) (bool, error) {
 	}
 	tx.sql.Exec(`DELETE FROM duplicates WHERE request = $1 AND event = ANY($2)`, request, originals)
 	for i := range a.events {
-		// Where another event holds the claim, this one takes a claim of its own for no time, by which it can be found.
+		// If another event holds the claim, this one gets a separate claim that has expired already, so that a search by ID finds it.
 		c := &a.events[i].claimant
 		if _, held := tx.claims.holder(*c, tx.Now); held {
 			own := sha256.Sum256(fmt.Append(nil, request, i))

@@ -43,9 +43,9 @@ const fingerprintSize = 12
 
 type claimKey struct{ hash, source string }
 
-// claimant is an event as the claims see it.
+// claimant is the part of an event that deduplication needs.
 type claimant struct {
-	// own is the claim that it takes. One for its bare ID stands for it too, whatever its fingerprint.
+	// own is the claim that it takes, with any fingerprint. bare is that of the ID alone, which also makes it a duplicate.
 	own, bare claimKey
 	window    time.Duration
 	digest    int64
@@ -70,16 +70,16 @@ type claim struct {
 	storedEvent webhook.ID
 }
 
-// claimSet has the claims that a transaction, or a preview, has met.
+// claimSet has the claims that a transaction, or a preview, has looked up or taken.
 type claimSet struct {
-	claims    map[claimKey]claim
-	metStored bool
+	claims      map[claimKey]claim
+	foundStored bool
 }
 
 func newClaimSet(size int) claimSet { return claimSet{claims: make(map[claimKey]claim, size)} }
 
-// meet returns the hashes of the claims that are new to the set, and counts them as unheld.
-func (s *claimSet) meet(arrivals []*arrival) [][]byte {
+// addNew adds the claims of arrivals that the set lacks, as not held by any event, and returns their hashes.
+func (s *claimSet) addNew(arrivals []*arrival) [][]byte {
 	hashes := make([][]byte, 0, 2*len(arrivals))
 	add := func(key claimKey) {
 		if _, met := s.claims[key]; !met {
@@ -109,13 +109,13 @@ func (s *claimSet) scan(row db.Row) error {
 		found.storedEvent = found.event
 		s.claims[key] = found
 	}
-	s.metStored = true
+	s.foundStored = true
 	return err
 }
 
 // lookUp queues a query for the claims that are new to the set.
 func (s *claimSet) lookUp(sql *db.Tx, arrivals []*arrival) {
-	if hashes := s.meet(arrivals); len(hashes) > 0 {
+	if hashes := s.addNew(arrivals); len(hashes) > 0 {
 		sql.Query(s.scan, selectClaims, hashes)
 	}
 }
@@ -139,7 +139,7 @@ func (s *claimSet) holder(c claimant, now time.Time) (claim, bool) {
 	return claim{}, false
 }
 
-// nonceLifetime outlasts a signature by far, since a replay verifies a request as of its arrival.
+// nonceLifetime is far longer than a signature is valid, since a replay verifies a request as of its arrival.
 const nonceLifetime = 30 * 24 * time.Hour
 
 // A nonce's claim has no source, since several may share a key.
@@ -165,7 +165,7 @@ func (s *claimSet) write(sql *db.Tx) {
 			taken = append(taken, key)
 		}
 	}
-	// In one order, two nodes cannot wait for each other.
+	// Writing rows in a fixed order keeps two nodes from deadlocking.
 	slices.SortFunc(taken, func(a, b claimKey) int {
 		return cmp.Or(strings.Compare(a.hash, b.hash), strings.Compare(a.source, b.source))
 	})
@@ -194,7 +194,7 @@ func PreviewClaims(s *Store) *ClaimPreview { return &ClaimPreview{s, newClaimSet
 // Fresh reports whether a request has any event that is no duplicate, of a stored one or of one that was asked about before.
 func (p *ClaimPreview) Fresh(ctx context.Context, late Late) (fresh bool, err error) {
 	a := late.arrival
-	if err := db.Each(ctx, p.store.DB().Read, p.set.scan, selectClaims, p.set.meet([]*arrival{a})); err != nil {
+	if err := db.Each(ctx, p.store.DB().Read, p.set.scan, selectClaims, p.set.addNew([]*arrival{a})); err != nil {
 		return false, err
 	}
 	for i := range a.events {

@@ -22,7 +22,7 @@ import (
 
 // calmDown stores enough for the next transaction to assume that nothing has changed.
 func (n *node) calmDown(tag string) {
-	for i := range store.CalmEnough + 1 {
+	for i := range store.CleanRunToAssume + 1 {
 		n.receive(plan(fmt.Sprint(tag, i)))
 	}
 }
@@ -54,7 +54,7 @@ func TestAnAssumptionStillFindsDuplicates(t *testing.T) {
 	n.awaitIdle()
 	require.Len(t, j.seen(), 2)
 	require.Equal(t, 2, n.count("deliveries"))
-	require.Equal(t, 4+2*(store.CalmEnough+1), n.count("requests"))
+	require.Equal(t, 4+2*(store.CleanRunToAssume+1), n.count("requests"))
 }
 
 func TestAnAssumptionStillSeesAnotherWriter(t *testing.T) {

@@ -18,19 +18,19 @@ const (
 	maxGroupBytes = 8 << 20
 
 	commitTimeout = 10 * time.Second
-	// maxTries bounds how often a transaction is made again after another writer has come between.
+	// maxTries bounds how often a transaction is tried after conflicts with other writers.
 	maxTries = 4
-	// From busyGroup changes on, a transaction's deliveries get a headStart on its answers.
+	// With at least busyGroup changes in hand, senders are answered only after headStart: see [committer.answer].
 	busyGroup = 40
 	headStart = 700 * time.Microsecond
 
-	// shortGap is how long changes wait for a database that is away. After that they fail at once.
-	shortGap = 4 * time.Second
+	// maxOutageWait is how long changes wait for a database that is unavailable. After that they fail at once.
+	maxOutageWait = 4 * time.Second
 	// afterFailure is the wait before the committer tries by itself again.
 	afterFailure = 100 * time.Millisecond
 )
 
-// change is one caller's part of a transaction. It has one of its four kinds.
+// change is one caller's part of a transaction. Exactly one of arrival, outcome, retry and heartbeat is set.
 type change struct {
 	ctx       context.Context
 	arrival   *arrival
@@ -40,7 +40,7 @@ type change struct {
 	done      chan error
 }
 
-// destination returns the one that must be held for c, or "".
+// destination returns the destination whose row must be locked for c, or "".
 func (c *change) destination() string {
 	switch {
 	case c.outcome != nil:
@@ -54,19 +54,19 @@ func (c *change) destination() string {
 // committer is the state of the goroutine that stores arrivals and outcomes, and admits deliveries.
 type committer struct {
 	store *Store
-	// destinations has what this node knows of each. A copy holds as long as its revision is the stored one.
+	// destinations has this node's copy of each. A copy is valid as long as its revision is the stored one.
 	destinations map[string]*destination
-	// postponed are the changes whose destination another writer held, or that met a gap in the database.
+	// postponed are the changes whose destination another writer had locked, or that found the database unavailable.
 	postponed []*change
-	// calm counts the transactions since one last met a stored claim or failed.
-	calm int
+	// cleanRun counts the transactions since one last failed or found a stored claim.
+	cleanRun int
 
 	leases leases
 	// demand has, by pull destination, how many deliveries the workers on this node wait for.
 	demand map[string]int
 	// dead has the nodes that are gone, but still own a destination or have attempts.
 	dead map[int64]bool
-	// settled is an ID at or below which all that other nodes will ever store is committed.
+	// settled is an ID at or below which no other node will commit anything more.
 	settled webhook.ID
 	// published is the last ruleset stored, and publishedAt when.
 	published   *Ruleset
@@ -86,7 +86,7 @@ func (c *committer) run() {
 		var first *change
 		select {
 		case first = <-s.changes:
-			// Goroutines that are about to submit get to join. An idle relay has none, and would only wake a thread.
+			// Yielding lets other goroutines add their changes to this group. On an idle relay it would only wake a thread.
 			if last > 1 || len(s.changes) > 0 {
 				runtime.Gosched()
 			}
@@ -158,9 +158,9 @@ func (c *committer) commitGroup(group []*change) error {
 			return unheld
 		})
 		c.answer(group, nil)
-		// After the answers, since Go first runs the goroutine that was woken last, and an attempt has further to go.
+		// This comes last because Go first runs the goroutine that was woken last, and attempts are more urgent than answers.
 		tx.dispatch()
-	case db.Unavailable(err) && troubledFor < shortGap:
+	case db.Unavailable(err) && troubledFor < maxOutageWait:
 		c.postponed = append(group, c.postponed...)
 		time.Sleep(afterFailure / 2) // or each new arrival would have the committer connect again
 	case !db.Unavailable(err) && len(group) > 1:
@@ -174,8 +174,8 @@ func (c *committer) commitGroup(group []*change) error {
 
 // answer tells a group how its transaction ended: at once, unless the relay is busy.
 //
-// Senders that are answered send more, just as this transaction's deliveries need the processors. Arrivals
-// would then outrun deliveries, each of which costs one more write if it must wait for a slot.
+// A sender that gets its answer sends the next webhook, which competes for the processors with the attempts just started.
+// Deliveries would then fall behind, and each one that must wait for a slot costs an extra write.
 func (c *committer) answer(group []*change, err error) {
 	tell := func() {
 		for _, change := range group {
@@ -200,8 +200,8 @@ func (c *committer) transact(group []*change) (tx *groupTx, err error) {
 				return nil, err
 			}
 		case errors.Is(err, db.ErrWrongAssumption), db.Conflict(err):
-		case try == 0 && err != nil && unexplained(err):
-			// The next try does without the destinations that only this node had work for.
+		case try == 0 && err != nil && isInternalError(err):
+			// The next try leaves out the destinations that no change of the group needs, in case the fault lies in one.
 		case try == 0 && db.Unavailable(err) && c.store.DB().Shared() && c.store.health.busyFor() < time.Second:
 			// The connection may have died while it was idle.
 		default:

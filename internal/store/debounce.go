@@ -26,9 +26,9 @@ func (k *orderKey) mayBeSuperseded() bool {
 	return debounced(first) && max(k.lastEvent, last.Event) > first.Event
 }
 
-// seesPast reports whether the line has been read beyond d. If not, d must stay,
+// readBeyond reports whether the key's deliveries have been read beyond d. If not, d must not be skipped,
 // or a later delivery could become the head ahead of those that are unread.
-func (k *orderKey) seesPast(d *Delivery) bool { return k.blockedFrom == 0 || d.Event < k.blockedFrom }
+func (k *orderKey) readBeyond(d *Delivery) bool { return k.blockedFrom == 0 || d.Event < k.blockedFrom }
 
 // debounce skips all that a newer event supersedes, and after an arrival starts the quiet time again.
 func (tx *Tx) debounce(key *orderKey, line []*Delivery) {
@@ -44,7 +44,7 @@ func (tx *Tx) debounce(key *orderKey, line []*Delivery) {
 	for _, d := range line {
 		switch {
 		case d.Stage == webhook.Running || !debounced(d):
-		case d.Event != newest.Event && key.seesPast(d):
+		case d.Event != newest.Event && key.readBeyond(d):
 			tx.end(d, webhook.Skipped, webhook.CodeDebounced, "debounced: superseded by "+newest.Key())
 		case restart && d.Tries == 0:
 			d.DueAt = schedule.DebouncedUntil(d.Debounce, key.unsentSince, tx.Now)

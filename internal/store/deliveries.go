@@ -20,7 +20,7 @@ type Delivery struct {
 	attempted bool
 }
 
-// track makes a stored row, whose destination is held, part of the transaction. A row that is so already wins, being newer.
+// track adds a stored delivery, whose destination is locked, to the transaction. If it is tracked already, the tracked copy is newer and is returned.
 func (tx *Tx) track(row webhook.Delivery) *Delivery {
 	if d := tx.deliveries[row.ID]; d != nil {
 		return d
@@ -37,7 +37,7 @@ func (tx *Tx) trackRunning(to *destination, id webhook.ID) bool {
 	return d != nil
 }
 
-// resume tracks d, which is as it is stored.
+// resume tracks d, which must equal its stored row. It may be left over from an earlier transaction of the committer.
 func (tx *Tx) resume(d *Delivery) *Delivery {
 	d.stored, d.attempted = d.Delivery, false
 	tx.deliveries[d.ID], tx.tracked = d, append(tx.tracked, d)
@@ -163,7 +163,7 @@ func (tx *Tx) Replan(d *Delivery, plan *Prepared, bulk bool) {
 	}
 }
 
-// place counts an Incoming delivery and puts it in line. It reports whether that is an order key's.
+// place adds an Incoming delivery to its destination's counts and queues it. It reports whether the delivery has an order key.
 func (tx *Tx) place(d *Delivery) (ordered bool) {
 	if d.Unevaluated {
 		d.DueAt = time.Time{}
@@ -244,7 +244,7 @@ func (tx *Tx) end(d *Delivery, status webhook.DeliveryStatus, code webhook.Code,
 	tx.noteEnded(d)
 }
 
-// withdraw is end without the counts for charts and alerts.
+// withdraw ends a delivery without counting it for charts and alerts.
 func (tx *Tx) withdraw(d *Delivery, status webhook.DeliveryStatus, code webhook.Code, reason string) {
 	tx.dropJob(d)
 	d.Code, d.Reason, d.DueAt = code, cleanText(reason, maxReason), time.Time{}
@@ -254,7 +254,7 @@ func (tx *Tx) withdraw(d *Delivery, status webhook.DeliveryStatus, code webhook.
 func (tx *Tx) noteEnded(d *Delivery) {
 	tx.Tally(deliveryMetrics[d.Status], d.Destination, 1)
 	if d.Status == webhook.Failed {
-		tx.trouble.failed = append(tx.trouble.failed, d)
+		tx.alertCauses.failed = append(tx.alertCauses.failed, d)
 	}
 }
 

@@ -7,8 +7,9 @@ import (
 
 // A delivery is stored in two tables, because deliveries has many indexes and is costly to change.
 //
-// Its row of deliveries is written as it will be if the first attempt succeeds, and again only if something else happens.
-// Until it ends it also has a row of pending, which has all that changes on the way, and wins where both have a column.
+// Its row of deliveries is written at once as if the first attempt had succeeded, so that the usual case needs no update.
+// Until the delivery ends it also has a row of pending, with the columns that change meanwhile. Where both tables have a
+// column, pending has the current value. So ending = 'delivered' means delivered only if there is no row of pending.
 const (
 	identityColumns = `nonce bigint, event bigint, rule text, destination text, output bigint`
 	planColumns     = `overridden boolean, unevaluated boolean, order_key text, version text, debounce bigint, claimed_until bigint, replays bigint, replaces text`
@@ -20,9 +21,9 @@ const (
 	pendingColumns = `id bigint, destination text, event bigint, order_key text, ` + progressColumns + `, ` + waitColumns
 )
 
-// JoinPending completes deliveries AS d for DeliveryColumns.
+// JoinPending joins pending AS p to deliveries AS d, as DeliveryColumns needs.
 //
-// PostgreSQL mostly knows pending as empty. With "=" it might therefore read all of it, even once it has grown.
+// PostgreSQL's statistics usually say that pending is empty. With "=" it might then read all of it, even once it has grown.
 const JoinPending = ` LEFT JOIN pending p ON p.id BETWEEN d.id AND d.id `
 
 // DeliveryColumns are the columns of deliveries AS d and pending AS p, for DeliveryFields.
@@ -46,15 +47,15 @@ var (
 	updatePlans   = db.Update("deliveries", planColumns+`, id bigint`)
 	updateEndings = db.Update("deliveries", endColumns+`, id bigint`)
 
-	insertPending = db.Insert("pending", pendingColumns, "").Usually(firstWait)
+	insertPending = db.Insert("pending", pendingColumns, "").Usually(usualPending)
 	// An UPDATE would be a join, with the same risk as in JoinPending.
-	updatePending = db.Upsert("pending", pendingColumns).Usually(firstWait)
+	updatePending = db.Upsert("pending", pendingColumns).Usually(usualPending)
 	deletePending = db.Delete("pending", "id")
 
 	writeOverrides = db.Upsert("overrides", `delivery bigint, size bigint, head bytea, body bytea`)
 )
 
-const firstWait = `order_key = '', attempts = 0, tries = 0, hurried = false, job = 0, crashes = 0, leased_until = 0`
+const usualPending = `order_key = '', attempts = 0, tries = 0, hurried = false, job = 0, crashes = 0, leased_until = 0`
 
 // DeliveryFields returns the destinations that Scan DeliveryColumns into d.
 func (c *Codec) DeliveryFields(d *webhook.Delivery) []any {
@@ -113,8 +114,8 @@ func (d *Delivery) appendPending(c *Codec, values []any) []any {
 }
 
 func (tx *Tx) writeDeliveries() {
-	created, joined := insertDeliveries.Values(tx.created), insertPending.Values(tx.created)
-	var plans, endings, moved, ended []any
+	created, addedPending := insertDeliveries.Values(tx.created), insertPending.Values(tx.created)
+	var plans, endings, changedPending, ended []any
 	for _, d := range tx.tracked {
 		if d.Stage == webhook.Blocked {
 			tx.key(d).noteBlocked(d.Event)
@@ -135,11 +136,11 @@ func (tx *Tx) writeDeliveries() {
 		}
 		switch was, is := stored.Stage != webhook.Done, d.Stage != webhook.Done; {
 		case was && is:
-			moved = d.appendPending(tx.codec, moved)
+			changedPending = d.appendPending(tx.codec, changedPending)
 		case was:
 			ended = append(ended, int64(d.ID))
 		case is:
-			joined = d.appendPending(tx.codec, joined)
+			addedPending = d.appendPending(tx.codec, addedPending)
 		}
 		if destination := tx.held[d.Destination]; destination != nil && (stored.ID != 0 || d.Stage != webhook.Done) {
 			tx.change(destination).remember(d, tx.store.node.id.Load())
@@ -149,14 +150,14 @@ func (tx *Tx) writeDeliveries() {
 	tx.sql.Write(updatePlans, plans, nil)
 	tx.sql.Write(updateEndings, endings, nil)
 	// Before the deletions, so that SQLite does not free a page only to take it again.
-	tx.sql.Write(insertPending, joined, nil)
-	tx.sql.Write(updatePending, moved, nil)
+	tx.sql.Write(insertPending, addedPending, nil)
+	tx.sql.Write(updatePending, changedPending, nil)
 	tx.sql.Write(deletePending, ended, nil)
 	tx.sql.Write(writeOverrides, tx.overrides, nil)
 	tx.sql.Write(insertAttempts, tx.attempts, nil)
 }
 
-// remember moves a delivery, in memory, from where it was stored to where the transaction leaves it.
+// remember updates the destination's queues and running deliveries in memory to match what the transaction writes.
 func (d *destination) remember(delivery *Delivery, node int64) {
 	if q := d.queue(delivery.stored.Stage); q != nil {
 		q.remove(&delivery.stored)

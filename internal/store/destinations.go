@@ -34,7 +34,7 @@ type Destination struct {
 // destination is a writer's copy of a row of destinations.
 type destination struct {
 	Destination
-	// revision is new at each change. It is 0 in a row that was only just made, and in a copy that is void.
+	// revision is new at each change. It is 0 in a row that was only just made, and in a copy that has been invalidated.
 	revision int64
 	owner    schedule.Owner
 	runners  runners
@@ -49,7 +49,7 @@ type destination struct {
 
 // destinationMemory is what the committer knows of a destination beyond its row.
 type destinationMemory struct {
-	// exists says that the row was there when it was last looked for, and current that the copy is believed to hold.
+	// exists says that the row was there when it was last looked for, and current that the copy is believed to be up to date.
 	exists, current bool
 	// needed says that a change has named it, so that its row must be made if it is missing.
 	needed bool
@@ -77,7 +77,7 @@ type destinationMemory struct {
 	unreadFrom     webhook.ID
 }
 
-// forget voids a copy that a failed transaction may have changed.
+// forget invalidates a copy that a failed transaction may have changed.
 func (d *destination) forget() {
 	*d = destination{Destination: Destination{Name: d.Name}, destinationMemory: destinationMemory{due: true}}
 }
@@ -117,7 +117,7 @@ func (tx *Tx) createDestinations(names []string) {
 	tx.sql.Write(insertDestinations, values, nil)
 }
 
-// hold has a serial transaction wait for the locks on destinations. It queues the statements.
+// hold queues the statements by which a serial transaction locks the rows of destinations, waiting for them if need be.
 func (tx *Tx) hold(names ...string) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return tx.held[name] != nil })
 	if len(names) == 0 {
@@ -131,7 +131,7 @@ func (tx *Tx) hold(names ...string) {
 	}, selectDestinations+` WHERE name = ANY($1) FOR UPDATE`, names)
 }
 
-// tryHold returns a destination that the transaction holds, or nil. A serial one waits for it, and then fails as a whole if it cannot have it.
+// tryHold returns a destination whose row the transaction has locked, or nil. A serial transaction takes the lock, and fails if it cannot.
 func (tx *Tx) tryHold(name string) *destination {
 	if tx.held[name] == nil && !tx.concurrent && tx.err == nil {
 		tx.hold(name)
@@ -142,7 +142,7 @@ func (tx *Tx) tryHold(name string) *destination {
 	return tx.held[name]
 }
 
-// change returns a held destination, which will be written.
+// change marks a locked destination to be written at the commit, and returns it.
 func (tx *Tx) change(d *destination) *destination {
 	tx.changed[d] = true
 	return d
@@ -185,7 +185,7 @@ var fromIncoming = `FROM pending p LEFT JOIN deliveries d ON d.id = p.id WHERE `
 var selectDestinationsWithIncoming = fmt.Sprintf(`SELECT %s, (SELECT count(*) %[2]s AND NOT d.unevaluated), (SELECT count(*) %[2]s AND d.unevaluated) FROM destinations`,
 	db.ColumnNames("", destinationColumns), fromIncoming)
 
-// withMore is a row with further columns behind those that its reader knows.
+// withMore is a row with extra columns after those that its reader scans.
 type withMore struct {
 	row  db.Row
 	more []any

@@ -130,7 +130,7 @@ type Eraser struct{ tx *Tx }
 // Erase returns an eraser in tx.
 func Erase(tx *Tx) Eraser { return Eraser{tx} }
 
-// Current reports whether e is still right. If not, another change has come between, and e must be planned again.
+// Current reports whether e is still right. If not, the rows have changed since it was planned, and it must be planned again.
 func (r Eraser) Current(e *Erasure) (bool, error) {
 	want, found := 0, []int64{}
 	for _, rest := range e.remainders {
@@ -193,7 +193,7 @@ func (r Eraser) Payloads(e *Erasure) (running []*Delivery, err error) {
 	return running, err
 }
 
-// events also marks their claims, so that a duplicate cannot bring a payload back.
+// events erases the items of events. It also marks their claims, so that a duplicate cannot bring a payload back.
 func (r Eraser) events(ids []int64) error {
 	hashes := map[int64]ClaimHash{}
 	r.tx.sql.Query(func(row db.Row) error {

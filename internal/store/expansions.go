@@ -12,7 +12,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// A request whose rules take too much for its sender to wait is stored with its events, their claims, and a row of
+// When the rules would take too long for the sender to wait, a request is stored with its events, their claims, and a row of
 // expansions. Steps then add the deliveries. Each moves the row's cursor in the same transaction, so none commits twice.
 //
 // Meanwhile a row of order_holds, for each destination that an ordered rule reaches,
@@ -52,7 +52,7 @@ func (tx *Tx) deferExpansion(a *arrival) {
 	tx.atCommit(func() {
 		tx.sql.Write(insertRulesets, []any{first.Event.Ruleset, first.Deferral.Rules, Micros(tx.Now)}, nil)
 	})
-	tx.AfterCommit(func() { poke(tx.store.deferred) })
+	tx.AfterCommit(func() { notify(tx.store.deferred) })
 }
 
 // Cursor names the first delivery of a request that is not stored yet.
@@ -75,7 +75,7 @@ type Expansion struct {
 	node         int64
 }
 
-// ErrOvertaken says that an expansion is no longer as it was read: another node has it, or a step in doubt has committed.
+// ErrOvertaken says that an expansion has changed since it was read: another node has taken it, or a step that seemed to fail did commit.
 var ErrOvertaken = errors.New("the expansion has moved on")
 
 // Expansions reads and advances the expansions of a store.
@@ -99,7 +99,7 @@ func (e Expansions) Waiting(ctx context.Context, limit int) (found []*Expansion,
 	return found, err
 }
 
-// Take makes x this node's own. Call it just before working on x, so that a death is counted only against the work under way.
+// Take makes x this node's own. Call it just before working on x, so that a crash counts only against the expansion that was in progress.
 func (e Expansions) Take(ctx context.Context, x *Expansion) error {
 	node := e.store.node.id.Load()
 	if x.node == node {

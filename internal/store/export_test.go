@@ -11,8 +11,8 @@ var SelectToHurry = selectToHurry
 // Tracked returns how many deliveries the transaction has read or made.
 func (tx *Tx) Tracked() int { return len(tx.tracked) }
 
-// CalmEnough is after how many transactions the next assumes that nothing has changed.
-const CalmEnough = calmEnough
+// CleanRunToAssume is how many transactions must succeed before the next assumes that nothing has changed.
+const CleanRunToAssume = cleanRunToAssume
 
 // SQL returns the transaction beneath.
 func (tx *Tx) SQL() *db.Tx { return tx.sql }

@@ -10,8 +10,8 @@ import (
 	"relay/internal/webhook"
 )
 
-// calmEnough is after how many transactions without a surprise the next assumes that it meets none.
-const calmEnough = 8
+// cleanRunToAssume is how many transactions in a row must succeed without a duplicate before the next skips its reads.
+const cleanRunToAssume = 8
 
 // groupTx is a transaction of the committer.
 type groupTx struct {
@@ -58,7 +58,7 @@ func (c *committer) commit(group []*change, firstTry bool) (_ *groupTx, err erro
 	defer cancel()
 	sql, err := s.DB().BeginConcurrent(ctx, withJobs)
 	if err != nil {
-		c.calm = 0
+		c.cleanRun = 0
 		return nil, err
 	}
 	defer sql.Rollback()
@@ -71,11 +71,11 @@ func (c *committer) commit(group []*change, firstTry bool) (_ *groupTx, err erro
 		if s.ids.end(tx.ids.last, err == nil); err != nil {
 			for _, d := range wanted {
 				// The fault may lie in one of them, and must not fail the webhooks of all the others.
-				if d.forget(); unexplained(err) {
+				if d.forget(); isInternalError(err) {
 					d.busyUntil = time.Now().Add(faultPause)
 				}
 			}
-			c.calm = 0
+			c.cleanRun = 0
 		}
 	}()
 	defer recoverInto(&err)
@@ -85,35 +85,35 @@ func (c *committer) commit(group []*change, firstTry bool) (_ *groupTx, err erro
 	} else if err := tx.lock(wanted); err != nil {
 		return nil, err
 	}
-	if c.calm++; tx.claims.metStored {
-		c.calm = 0
+	if c.cleanRun++; tx.claims.foundStored {
+		c.cleanRun = 0
 	}
 	return tx, tx.run()
 }
 
 // canAssume reports whether nothing is likely to have changed that the transaction would have to read.
 func (tx *groupTx) canAssume(wanted []*destination) bool {
-	return tx.store.DB().Shared() && tx.committer.calm >= calmEnough &&
+	return tx.store.DB().Shared() && tx.committer.cleanRun >= cleanRunToAssume &&
 		!slices.ContainsFunc(tx.arrivals, func(a *arrival) bool { return a.inDoubt }) &&
 		!slices.ContainsFunc(wanted, func(d *destination) bool { return !d.current || d.due || !tx.committer.owns(d) })
 }
 
-// assume is lock for when no other writer has touched the destinations, and no event is a duplicate.
+// assume replaces lock when no other writer is expected to have changed the destinations, and no event to be a duplicate.
 // The database checks both, and most transactions then take a single round trip.
 func (tx *groupTx) assume(wanted []*destination, storedID webhook.ID) {
 	names, revisions := make([]string, len(wanted)), make([]int64, len(wanted))
 	for i, d := range wanted {
 		names[i], revisions[i], tx.held[d.Name] = d.Name, d.revision, d
 	}
-	// The last ID keeps out a transaction that was given up for lost, and reaches the server late.
+	// Checking last_id rejects an old transaction that this node gave up on, should it reach the server late.
 	tx.sql.Assume(`EXISTS (SELECT FROM id_ranges WHERE number = $1 AND node = $2 AND last_id = $3 FOR UPDATE)
 		AND (SELECT count(*) FROM (SELECT FROM destinations WHERE name = ANY($4) AND revision = ANY($5) FOR UPDATE SKIP LOCKED) AS held) = cardinality($4)
 		AND NOT EXISTS (SELECT FROM claims WHERE hash = ANY($6::bytea[]))`,
-		tx.ids.number, tx.store.node.id.Load(), int64(storedID), names, revisions, tx.claims.meet(tx.arrivals))
+		tx.ids.number, tx.store.node.id.Load(), int64(storedID), names, revisions, tx.claims.addNew(tx.arrivals))
 }
 
-// unexplained reports whether a transaction failed for a fault of its own.
-func unexplained(err error) bool {
+// isInternalError reports whether a transaction failed for a reason other than an outage or a race with another node.
+func isInternalError(err error) bool {
 	return !db.Unavailable(err) && !db.Conflict(err) && !errors.Is(err, db.ErrWrongAssumption) && !errors.Is(err, errEvicted)
 }
 
@@ -126,7 +126,7 @@ func (tx *groupTx) lock(wanted []*destination) error {
 	if !member {
 		tx.sql.Query(db.Into(&member), `SELECT true FROM id_ranges WHERE number = $1 AND node = $2 FOR UPDATE`, tx.ids.number, tx.store.node.id.Load())
 	}
-	tx.lockFree(wanted)
+	tx.lockAvailable(wanted)
 	tx.findStored(tx.arrivals)
 	tx.claims.lookUp(tx.sql, tx.arrivals)
 	if err := tx.sql.Flush(); err != nil {
@@ -209,7 +209,7 @@ func (tx *groupTx) prefetch() {
 		}
 	}
 	tx.rememberKeys()
-	// A second try does without, since a payload that cannot be read must not fail every commit.
+	// A second try skips this, since a payload that cannot be read must not fail every commit.
 	if tx.firstTry && tx.store.DB().Shared() {
 		tx.prefetchMessages()
 	}

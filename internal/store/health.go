@@ -11,7 +11,7 @@ import (
 )
 
 // stalledAfter is how long a transaction may take before the database counts as frozen.
-// It outlasts the time that it takes to end the transaction of a frozen node.
+// It is longer than the other nodes take to end the transaction of a frozen node.
 const stalledAfter = 4 * time.Second
 
 var errStalled = errors.New("the database does not answer")
@@ -22,8 +22,8 @@ type health struct {
 	busySince     time.Time
 	trouble       error
 	troubledSince time.Time
-	// wellSince is when the latest unbroken run of commits began.
-	wellSince, lastCommit time.Time
+	// healthySince is when the latest unbroken run of commits began.
+	healthySince, lastCommit time.Time
 }
 
 func (h *health) begin() {
@@ -32,7 +32,7 @@ func (h *health) begin() {
 	h.busySince = time.Now()
 }
 
-// end returns how long the database has taken no writes.
+// end records the result of a transaction, and returns how long the database has been refusing writes.
 func (h *health) end(err error, logger *slog.Logger) (troubledFor time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -43,7 +43,7 @@ func (h *health) end(err error, logger *slog.Logger) (troubledFor time.Duration)
 			logger.Info("the database takes writes again")
 		}
 		if h.trouble != nil || now.Sub(h.lastCommit) > stalledAfter {
-			h.wellSince = now
+			h.healthySince = now
 		}
 		h.trouble, h.lastCommit = nil, now
 	case db.Unavailable(err), errors.As(err, new(*MissingKeysError)):
@@ -73,14 +73,14 @@ func (h *health) busyFor() time.Duration {
 	return time.Since(h.busySince)
 }
 
-// wellFor returns how long this node has been writing without a break.
-func (h *health) wellFor() time.Duration {
+// healthyFor returns how long this node has been writing without a break.
+func (h *health) healthyFor() time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.trouble != nil || time.Since(h.lastCommit) > stalledAfter {
 		return 0
 	}
-	return time.Since(h.wellSince)
+	return time.Since(h.healthySince)
 }
 
 // Ready returns why webhooks cannot be stored now, or nil.

@@ -39,7 +39,7 @@ func (s *Store) UseRules(ctx context.Context, rules Ruleset) error {
 
 // heartbeat shows that this node is alive, and has it look at what the others have left to it.
 type heartbeat struct {
-	// disconnected has the silent nodes that have no connection.
+	// disconnected has the nodes that have stopped their heartbeats and have no connection to the database.
 	disconnected []string
 	// leaving makes it the node's last transaction, and left says that this has committed.
 	leaving, left bool
@@ -52,7 +52,7 @@ func (s *Store) beatLoop() {
 	})
 }
 
-// beat goes on without what it cannot ask the database. A node that it cannot tell about still dies after deadAfter.
+// beat makes one heartbeat, even if its first queries fail. A dead node is then still noticed after deadAfter.
 func (s *Store) beat(ctx context.Context) error {
 	asking, cancel := context.WithTimeout(ctx, beatInterval)
 	defer cancel()
@@ -69,7 +69,7 @@ func (s *Store) beat(ctx context.Context) error {
 	return s.submit(&change{ctx: ctx, heartbeat: &beat})
 }
 
-// survey is what a heartbeat reads.
+// survey is the state of all destinations and nodes, as a heartbeat reads it.
 type survey struct {
 	destinations map[string]surveyedDestination
 	peers        map[int64]peer
@@ -83,7 +83,8 @@ type surveyedDestination struct {
 	hasIncoming bool
 }
 
-// readHeartbeat queues the survey. Nodes are read after destinations, so one that those name and that is then missing is dead, not new.
+// readHeartbeat queues the survey. Nodes are read after destinations, so a node that a destination names but that
+// is not listed must be dead. It cannot have joined in between.
 func (tx *groupTx) readHeartbeat() {
 	if len(tx.heartbeats) == 0 {
 		return
@@ -128,7 +129,7 @@ func (tx *groupTx) writeHeartbeat() {
 			tx.AfterCommit(func() { beat.left = true })
 		}
 	}
-	dead = append(dead, s.node.meetPeers(tx.survey.peers, disconnected, s.health.wellFor())...)
+	dead = append(dead, s.node.updatePeers(tx.survey.peers, disconnected, s.health.healthyFor())...)
 	s.writeNode(tx.sql, id, tx.Now)
 	tx.writeRuleset()
 	s.tallies.write(tx.Tx)
@@ -144,9 +145,9 @@ func (tx *groupTx) writeHeartbeat() {
 	}
 }
 
-// meetPeers notes the others' heartbeats, and returns those that are dead. Silence counts only
+// updatePeers notes the others' heartbeats, and returns those that are dead. Silence counts only
 // while this node has been watching, so after trouble with the database all get time to show up again.
-func (n *node) meetPeers(peers map[int64]peer, disconnected []string, watched time.Duration) (dead []int64) {
+func (n *node) updatePeers(peers map[int64]peer, disconnected []string, watched time.Duration) (dead []int64) {
 	own, best := n.roundTrip(), time.Duration(math.MaxInt32)*time.Millisecond
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -207,7 +208,7 @@ func (tx *groupTx) followSurvey() {
 			d.owner, d.runners, d.exists, d.current = stored.owner, stored.runners, true, false
 		}
 		d.incomingUnread = d.incomingUnread || stored.hasIncoming
-		if c.shouldOwn(d) && (!d.current || c.shouldTake(d) && d.owner != c.offer(name) || c.hasLost(name, d.runners)) {
+		if c.shouldOwn(d) && (!d.current || c.shouldTake(d) && d.owner != c.candidacy(name) || c.hasLost(name, d.runners)) {
 			d.current, d.due = false, true
 		}
 	}

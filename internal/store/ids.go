@@ -45,7 +45,7 @@ func (r *idRange) write(sql *db.Tx) { sql.Write(updateIDRange, []any{int64(r.las
 type idSource struct {
 	mu sync.Mutex
 	idRange
-	// stored is the range's last_id in the database, unless a commit's fate is unknown.
+	// stored is the range's last_id in the database, unless a commit has failed and may still have taken effect.
 	stored webhook.ID
 	// open says that IDs above stored may yet be committed, although they are not above last.
 	open bool
@@ -65,7 +65,7 @@ func (s *idSource) begin() (r idRange, stored webhook.ID) {
 	return s.idRange, s.stored
 }
 
-// end follows a transaction. After one that failed, the next success settles whether it has committed after all.
+// end is called after each transaction. A failed one may still have committed, so open stays set until the next success.
 func (s *idSource) end(last webhook.ID, committed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -34,7 +34,7 @@ func (tx *groupTx) placeIncoming() error {
 	var owned []*destination
 	for _, d := range tx.held {
 		if !tx.committer.owns(d) {
-			// This node may do an owner's work again with the same copy, and must then read them anew.
+			// If this node becomes the owner again, it must read the incoming deliveries anew.
 			d.incoming, d.incomingRead, d.reloaded = nil, 0, true
 			continue
 		}

@@ -5,12 +5,12 @@ import (
 	"relay/internal/webhook"
 )
 
-// Lease is one delivery's leave to make one attempt.
+// Lease is the permission to make one attempt of a delivery.
 type Lease struct {
 	Delivery    webhook.ID
 	Generation  int64
 	Destination string
-	// Early says that it is a probe ahead of the delivery's retry, which spends none.
+	// Early says that the attempt is a probe made before the delivery's retry is due. It uses up no retry.
 	Early bool
 }
 
@@ -25,7 +25,7 @@ type leaseKey struct {
 
 // leases are those that this node has handed out, and has no outcome for.
 type leases struct {
-	// all says of each whether its delivery is a suspect.
+	// all is true for a suspect: a delivery whose attempts have repeatedly been under way when a node died.
 	all           map[leaseKey]bool
 	byDestination map[string]int
 	suspects      int
@@ -33,7 +33,7 @@ type leases struct {
 
 func newLeases() leases { return leases{all: map[leaseKey]bool{}, byDestination: map[string]int{}} }
 
-// busy returns how many destinations have any.
+// busy returns how many destinations have a lease.
 func (l *leases) busy() int { return len(l.byDestination) }
 
 func (l *leases) add(d *webhook.Delivery) {
@@ -58,7 +58,7 @@ func (l *leases) remove(lease Lease) {
 	}
 }
 
-// noteLeases follows a commit.
+// noteLeases updates the node's leases after a commit.
 func (tx *groupTx) noteLeases() {
 	for _, outcome := range tx.outcomes {
 		tx.committer.leases.remove(outcome.Lease)
@@ -127,7 +127,7 @@ func (tx *groupTx) takeOver() error {
 	return nil
 }
 
-// handBack has a delivery whose attempt has no outcome wait again as it did before.
+// handBack returns a delivery to its queue after an attempt with no outcome, unless it was discarded or keeps crashing nodes.
 func (tx *Tx) handBack(d *Delivery) {
 	switch {
 	case d.Status == webhook.Discarded:

@@ -20,7 +20,7 @@ const (
 	messageOverhead = 1500
 )
 
-// messageCache spares the first attempt of a new delivery its read.
+// messageCache keeps the messages of new deliveries, so that a first attempt need not read the database.
 type messageCache struct {
 	mu      sync.Mutex
 	entries map[webhook.ID]cachedMessage
@@ -60,7 +60,7 @@ func (c *messageCache) remember(tx *Tx) {
 			entry.message.Delivery = d.Delivery
 			c.entries[d.ID] = cachedMessage{entry.message, tx.began}
 		}
-		d.message = nil // d lasts as long as its attempt, and a large body must not
+		d.message = nil // d is kept during its attempt, and must not keep a large body in memory
 	}
 }
 
@@ -99,7 +99,7 @@ func (c *messageCache) expire() {
 // maxPrefetched bounds the messages that a commit reads, and so how much longer it takes.
 const maxPrefetched = 64
 
-// prefetchMessages has the commit's round trip read the messages that its attempts would need one more for.
+// prefetchMessages reads the uncached messages of the started attempts along with the commit, which saves a round trip.
 func (tx *groupTx) prefetchMessages() {
 	ids := tx.store.messages.lacking(tx.started)
 	if len(ids) == 0 || len(ids) > maxPrefetched {

@@ -55,7 +55,7 @@ func (m *Message) SetBody(body []byte) {
 
 func (m *Message) replaced() bool { return m.Override != nil && m.Override.Replaced }
 
-// A request's body is left behind when an override replaces it.
+// The request's body is not read when an override replaces it.
 var selectMessages = fmt.Sprintf(`
 	SELECT %[1]s, %[2]s, NULL,
 		%[3]s, CASE WHEN s.body IS NULL AND r.size <= %[4]d THEN r.body END,
@@ -94,7 +94,7 @@ func (s *Store) Messages(ctx context.Context, leases []Lease) ([]Message, error)
 	damage := errMissing
 	switch {
 	case db.Corrupt(err) && len(places) > 1:
-		// Only the one whose bytes are at fault may fail.
+		// Read each message by itself, so that only the damaged one fails.
 		for _, i := range places {
 			one, err := s.Messages(ctx, leases[i:i+1])
 			if err != nil {
@@ -146,7 +146,7 @@ func (r *messageRow) decode(codec *Codec, m *Message) (err error) {
 		m.Size = r.overrideSize
 	}
 	m.Unread = m.Size > SmallBody
-	// Sending what is left would pass for a delivery.
+	// An incomplete message must not be sent, or it would count as delivered.
 	if r.delivery.Overridden && m.Override == nil || !m.Unread && int64(len(m.Body())) != m.Size {
 		return errMissing
 	}

@@ -63,11 +63,11 @@ type peer struct {
 	name      string
 	seenAt    time.Time
 	roundTrip time.Duration
-	// changedAt is when seenAt last moved. It is by this node's monotonic clock, which no step can throw.
+	// changedAt is when seenAt last moved, by this node's monotonic clock, which setting the time does not affect.
 	changedAt time.Time
 }
 
-func (n *node) beatSoon() { poke(n.beatNow) }
+func (n *node) beatSoon() { notify(n.beatNow) }
 
 func (n *node) noteRoundTrip(r clock.Reading) {
 	n.mu.Lock()
@@ -132,7 +132,7 @@ func (s *Store) join(ctx context.Context) error {
 	if !s.DB().Shared() {
 		sql.Exec(`UPDATE id_ranges SET node = 0`) // the lock on the file proves that no other node is there
 	}
-	// Nodes that crash again and again may not live to clear each other away.
+	// If no range is free, take those of dead nodes. Nodes in a crash loop may never live long enough to free them.
 	sql.Exec(`UPDATE id_ranges SET node = 0 WHERE number IN (SELECT number FROM id_ranges WHERE node IN (SELECT id FROM nodes WHERE seen_at < $1)
 		AND (SELECT count(*) FROM id_ranges WHERE node = 0) = 1 FOR UPDATE SKIP LOCKED)`, Micros(s.Now().Add(-deadAfter)))
 	sql.Query(s.followKeys, selectKeyList)
@@ -154,7 +154,7 @@ func (s *Store) join(ctx context.Context) error {
 	s.node.id.Store(id)
 	s.ids.reset(s.idRange(number, stored), stored)
 	s.node.beatSoon()
-	// Until now, the others took no account of this node in what they hold to be settled.
+	// The other nodes did not know of this one until now, so its IDs must start above all that they consider settled.
 	newest, err := s.NewestID(ctx)
 	s.ids.raise(newest)
 	return err
@@ -174,7 +174,7 @@ func (s *Store) writeNode(sql *db.Tx, id int64, now time.Time) {
 	}, nil)
 }
 
-// watchForFrozenNodes frees the rows that a node holds which froze in mid-transaction.
+// watchForFrozenNodes disconnects any node that has frozen during a transaction, which frees the rows that it has locked.
 func (s *Store) watchForFrozenNodes() {
 	s.every(500*time.Millisecond, nil, func(ctx context.Context) {
 		silent := s.node.silentPeers(frozenAfter)

@@ -11,7 +11,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// orderKey is the line of deliveries that share a rule, a destination and an
+// orderKey is the queue of deliveries that share a rule, a destination and an
 // order.key. Only its head is ever ready or running: the rest are blocked.
 type orderKey struct {
 	name        string
@@ -19,7 +19,7 @@ type orderKey struct {
 	orderKeyRow
 	stored orderKeyRow
 	loaded bool
-	// unsettled says that a member has moved, so that the head may be another.
+	// unsettled says that a member has changed its stage, so that the head must be chosen again.
 	unsettled bool
 	// members are the key's tracked deliveries, and arrived the last new one.
 	members []*Delivery
@@ -123,7 +123,7 @@ func (tx *Tx) writeKeys() {
 	tx.sql.Write(writeOrderKeys, values, nil)
 }
 
-// settleKeys gives each key whose members have moved its right head.
+// settleKeys chooses the head again for each key whose members have changed their stage.
 func (tx *Tx) settleKeys() error {
 	tx.readKeys()
 	if err := tx.sql.Await(); err != nil {

@@ -19,7 +19,7 @@ type Outcome struct {
 	Wait   time.Duration
 	// RetriesLeft counts that retry and those after it.
 	RetriesLeft int
-	// JobGoesOn says that the River job which made the attempt will also make the retry.
+	// JobGoesOn says that the River job which made this attempt will make the next one too.
 	JobGoesOn bool
 	// Unreachable says that the attempt counts towards an outage.
 	Unreachable bool
@@ -70,7 +70,7 @@ func (tx *groupTx) recordAttempt(d *Delivery, outcome *Outcome) {
 	a := outcome.Attempt
 	tx.observe(d, outcome)
 	tx.tallyAttempt(d, outcome)
-	tx.trouble.noteAttempt(tx.held[d.Destination], d, outcome.Status == webhook.Delivered)
+	tx.alertCauses.noteAttempt(tx.held[d.Destination], d, outcome.Status == webhook.Delivered)
 	d.Attempts, d.Crashes, d.attempted = d.Attempts+1, 0, true
 	tx.attempts = append(tx.attempts, int64(d.ID), int64(d.Attempts), Micros(a.StartedAt), a.Duration.Microseconds(),
 		int64(a.StatusCode), tx.codec.sealText(cleanText(a.Problem, maxReason)), string(a.Code), tx.codec.seal(outcome.answer))
@@ -87,7 +87,7 @@ func (tx *groupTx) recordAttempt(d *Delivery, outcome *Outcome) {
 			d.DueAt = Time(Micros(tx.Now.Add(outcome.Wait)))
 		}
 		if outcome.needsJob() {
-			d.Job, tx.newJobs = jobToCome, append(tx.newJobs, newJob{d, outcome})
+			d.Job, tx.newJobs = jobPlaceholder, append(tx.newJobs, newJob{d, outcome})
 		}
 		tx.enqueue(d, d.DueAt)
 	}

@@ -14,7 +14,7 @@ import (
 // order is the lock on the destination's row, which any node takes to record an outcome or run a retry.
 
 const (
-	// maxDueDestinations bounds those that a transaction takes up by itself, beside the ones that its changes name.
+	// maxDueDestinations bounds the destinations that a transaction adds because they have work due, beside those that its changes name.
 	maxDueDestinations = 64
 	// A destination that another writer holds is tried again after a pause, which grows from one of these to the other.
 	minBusyPause = time.Millisecond
@@ -42,15 +42,15 @@ func (c *committer) limits(name string) Limits {
 	return limits
 }
 
-// offer is this node as the owner of a destination.
-func (c *committer) offer(name string) schedule.Owner {
-	offer := schedule.Owner{Node: c.store.node.id.Load(), Fitness: schedule.Fit}
+// candidacy describes this node as a possible owner of a destination.
+func (c *committer) candidacy(name string) schedule.Owner {
+	candidate := schedule.Owner{Node: c.store.node.id.Load(), Fitness: schedule.Fit}
 	if c.limits(name).Concurrency == 0 {
-		offer.Fitness = schedule.Unable
+		candidate.Fitness = schedule.Unable
 	} else if c.store.node.slow.Load() {
-		offer.Fitness = schedule.SlowLink
+		candidate.Fitness = schedule.SlowLink
 	}
-	return offer
+	return candidate
 }
 
 func (c *committer) isOwner(d *destination) bool { return d.owner.Node == c.store.node.id.Load() }
@@ -62,7 +62,7 @@ func (c *committer) owns(d *destination) bool { return c.isOwner(d) || c.demand[
 func (c *committer) shouldOwn(d *destination) bool { return c.owns(d) || c.shouldTake(d) }
 
 func (c *committer) shouldTake(d *destination) bool {
-	return c.isOwner(d) || d.owner.Node == 0 || c.dead[d.owner.Node] || !c.store.DB().Shared() || c.offer(d.Name).Displaces(d.owner, d.Name)
+	return c.isOwner(d) || d.owner.Node == 0 || c.dead[d.owner.Node] || !c.store.DB().Shared() || c.candidacy(d.Name).Displaces(d.owner, d.Name)
 }
 
 func (c *committer) takeSignals() {
@@ -76,7 +76,7 @@ func (c *committer) takeSignals() {
 	c.takeDemand()
 }
 
-// nextWork returns when this node should take d up by itself, or zero for never.
+// nextWork returns when d next needs a transaction even if no change names it, or zero for never.
 func (c *committer) nextWork(d *destination, now time.Time) time.Time {
 	var at time.Time
 	switch {
@@ -96,7 +96,7 @@ func (c *committer) nextWork(d *destination, now time.Time) time.Time {
 	return schedule.Latest(at, c.store.clock.At(d.busyUntil))
 }
 
-// dueDestinations returns some of those that have work at now. The order of a map gives each its chance.
+// dueDestinations returns some of those that have work at now. A map's random order keeps any from being starved.
 func (c *committer) dueDestinations(now time.Time) (due []*destination) {
 	for _, d := range c.destinations {
 		if at := c.nextWork(d, now); !at.IsZero() && !at.After(now) {
@@ -140,8 +140,8 @@ func (tx *groupTx) wantedDestinations() []*destination {
 	return wanted
 }
 
-// lockFree queues the locking of those of wanted that no other writer holds.
-func (tx *groupTx) lockFree(wanted []*destination) {
+// lockAvailable queues the locking of those of wanted that no other writer has locked.
+func (tx *groupTx) lockAvailable(wanted []*destination) {
 	var names, missing []string
 	for _, d := range wanted {
 		if d.current && !tx.store.DB().Shared() {
@@ -181,8 +181,8 @@ func (tx *groupTx) noteLocked(wanted []*destination) {
 			continue
 		}
 		d.current, d.due, d.busyPause, d.busyUntil = true, false, 0, time.Time{}
-		if offer := c.offer(d.Name); c.shouldTake(d) && d.owner != offer {
-			tx.change(d).owner = offer
+		if candidate := c.candidacy(d.Name); c.shouldTake(d) && d.owner != candidate {
+			tx.change(d).owner = candidate
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (s *Store) Pull(ctx context.Context, destination string, limit int, wait ti
 	s.pulls.add(destination, request)
 	draining := !s.starting.Load()
 	if !draining {
-		poke(s.signals.wake)
+		notify(s.signals.wake)
 		waiting, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
 		looking, cancel := context.WithTimeout(ctx, max(wait, firstLookTimeout))
@@ -88,7 +88,7 @@ func (p *pulls) remove(destination string, request *pullRequest) bool {
 	return i >= 0
 }
 
-// grant gives leases to those who have waited longest, and returns the ones whose takers have left.
+// grant gives leases to the requests that have waited longest, and returns those that no request is left for.
 func (p *pulls) grant(destination string, leases []Lease) []Lease {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -159,16 +159,16 @@ func (c *committer) notePullsLooked() {
 	}
 }
 
-// wanted returns how many of room may be started on this node.
-func (c *committer) wanted(name string, limits Limits, room int) int {
+// capByDemand limits the free slots of a pull destination to what the workers on this node are waiting for.
+func (c *committer) capByDemand(name string, limits Limits, room int) int {
 	if limits.Lease == 0 {
 		return room
 	}
 	return min(room, c.demand[name])
 }
 
-// leaseToWorker makes a delivery that is starting a pulled one. A job cannot make its attempt, so it
-// keeps one only as a probe ahead of its time.
+// leaseToWorker leases a starting delivery to a pull worker. River cannot make that attempt, so the delivery
+// loses its job, unless this is a probe and the retry is still to come.
 func (tx *groupTx) leaseToWorker(d *Delivery, lease time.Duration) {
 	if d.Node, d.LeasedUntil = pulledNode, Time(Micros(tx.Now.Add(lease))); !d.DueAt.After(tx.Now) {
 		d.Job = 0

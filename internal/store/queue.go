@@ -20,7 +20,7 @@ const jobGrace = 30 * time.Second
 type queue struct {
 	// front has the first of them, in order, so that admitting them takes no query.
 	front []*webhook.Delivery
-	// rest has the due time and ID that no other comes before, or is zero if there is no other.
+	// rest is a lower bound on the due time and ID of the deliveries that are not in front, or zero if there are none.
 	// On PostgreSQL that bound also keeps queries off the dead index entries of finished deliveries.
 	rest struct {
 		DueAt time.Time
@@ -35,7 +35,7 @@ func (d *destination) queue(stage webhook.Stage) *queue {
 	return nil
 }
 
-// startsAt returns when admission may take a delivery that is due at the given time, or zero if that is.
+// startsAt returns when admission may take a delivery that is due at the given time. The zero time stays zero.
 func startsAt(stage webhook.Stage, due time.Time) time.Time {
 	if stage == webhook.Retrying && !due.IsZero() {
 		return due.Add(jobGrace)
@@ -45,7 +45,7 @@ func startsAt(stage webhook.Stage, due time.Time) time.Time {
 
 func reached(at, now time.Time) bool { return !at.IsZero() && !at.After(now) }
 
-// next returns a time that none is due before, or zero if none waits.
+// next returns a lower bound on the earliest due time, or zero if the queue is empty.
 func (q *queue) next() time.Time {
 	if len(q.front) > 0 {
 		return q.front[0].DueAt
@@ -53,7 +53,7 @@ func (q *queue) next() time.Time {
 	return q.rest.DueAt
 }
 
-// ahead reports whether d comes before all that is not in memory.
+// ahead reports whether d comes before every delivery that is not in memory.
 func (q *queue) ahead(d *webhook.Delivery) bool {
 	return q.rest.DueAt.IsZero() || d.DueAt.Before(q.rest.DueAt) || d.DueAt.Equal(q.rest.DueAt) && d.ID < q.rest.ID
 }

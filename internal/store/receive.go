@@ -127,7 +127,8 @@ func (tx *Tx) Receive(req *webhook.Request, plans []webhook.Plan) error {
 	return tx.receive([]*arrival{newArrival(tx.codec, req, plans)})
 }
 
-// findStored queues a query for the arrivals in doubt. Holding the node's range of IDs, it comes after the end of their transaction.
+// findStored queues a query that finds out whether the arrivals in doubt were stored. This transaction has locked the
+// node's range of IDs, so their own transaction must have ended.
 func (tx *groupTx) findStored(arrivals []*arrival) {
 	inDoubt := map[int64]*arrival{}
 	var ids []int64
@@ -140,7 +141,7 @@ func (tx *groupTx) findStored(arrivals []*arrival) {
 	if len(ids) == 0 {
 		return
 	}
-	// This transaction's flush covers theirs too, on a standby as well.
+	// If they were stored, this transaction's commit makes them durable too, on a standby as well.
 	tx.sql.Query(func(row db.Row) error {
 		var id int64
 		err := row.Scan(&id)
@@ -171,7 +172,7 @@ func (tx *Tx) receive(all []*arrival) error {
 		reason, size, head, body := cleanText(a.reason, maxReason), req.Size, a.head, a.body
 		tx.Tally(requestMetrics[a.status], req.Source, 1)
 		if a.status == webhook.Rejected {
-			tx.trouble.count(IncidentKey{Type: webhook.AlertSourceRejecting, Name: req.Source}, a.id, "")
+			tx.alertCauses.count(IncidentKey{Type: webhook.AlertSourceRejecting, Name: req.Source}, a.id, "")
 		}
 		if a.status == webhook.Duplicate {
 			reason = "duplicate-ignored: first stored as " + a.events[0].owner.Event()

@@ -42,21 +42,21 @@ func (r Replayer) WithPayload(events []webhook.ID) (map[webhook.ID]bool, error) 
 
 // Copy queues a new delivery that sends what d does. d must not be Unevaluated, nor new in this transaction.
 func (r Replayer) Copy(d *Delivery, bulk bool) *Delivery {
-	twin := r.tx.create(d.Event, d.Rule, d.Destination, d.Output)
-	twin.Overridden, twin.OrderKey, twin.Version, twin.Debounce, twin.Bulk = d.Overridden, d.OrderKey, d.Version, d.Debounce, bulk
-	r.tx.joinKey(twin)
+	copied := r.tx.create(d.Event, d.Rule, d.Destination, d.Output)
+	copied.Overridden, copied.OrderKey, copied.Version, copied.Debounce, copied.Bulk = d.Overridden, d.OrderKey, d.Version, d.Debounce, bulk
+	r.tx.joinKey(copied)
 	if d.Overridden {
 		r.tx.sql.Exec(`INSERT INTO overrides (delivery, size, head, body) SELECT CAST($1 AS bigint), size, head, body FROM overrides WHERE delivery = $2`,
-			int64(twin.ID), int64(d.ID))
+			int64(copied.ID), int64(d.ID))
 	}
-	r.tx.enqueue(twin, r.tx.Now)
-	return twin
+	r.tx.enqueue(copied, r.tx.Now)
+	return copied
 }
 
 // Replace has the new delivery successor stand for d, which is discarded if it is pending or failed.
 func (r Replayer) Replace(d, successor *Delivery) {
 	successor.Replaces = d.Key()
-	// A service knows only the keys that were sent to it.
+	// If d was never sent, the service does not know its key, so name the delivery that d replaced.
 	if d.Attempts == 0 && d.Stage != webhook.Running && d.Replaces != "" {
 		successor.Replaces = d.Replaces
 	}

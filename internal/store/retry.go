@@ -13,8 +13,8 @@ import (
 	"relay/internal/webhook"
 )
 
-// jobToCome stands for a delivery's job until the transaction has inserted it.
-const jobToCome = -1
+// jobPlaceholder stands for a delivery's job until the transaction has inserted it.
+const jobPlaceholder = -1
 
 // newJob is a failure that River is to retry.
 type newJob struct {
@@ -25,7 +25,7 @@ type newJob struct {
 // insertJobs gives River the retries, in the transaction that records the failures.
 func (tx *groupTx) insertJobs() error {
 	// Debouncing may have ended one meanwhile, and one with no wait may be running again.
-	wanted := slices.DeleteFunc(tx.newJobs, func(job newJob) bool { return job.delivery.Job != jobToCome })
+	wanted := slices.DeleteFunc(tx.newJobs, func(job newJob) bool { return job.delivery.Job != jobPlaceholder })
 	if len(wanted) == 0 {
 		return nil
 	}
@@ -106,8 +106,8 @@ func (r *retries) grant(d *webhook.Delivery, lease Lease) bool {
 	return found
 }
 
-// AskForSlot makes a delivery due whose River job has come up, and waits up to patience for admission to start it.
-func (s *Store) AskForSlot(ctx context.Context, job int64, args jobs.Deliver, patience time.Duration) (RetryAnswer, error) {
+// AskForSlot queues a delivery whose River job is running, and waits up to maxWait for admission to start it.
+func (s *Store) AskForSlot(ctx context.Context, job int64, args jobs.Deliver, maxWait time.Duration) (RetryAnswer, error) {
 	request := &retryRequest{Deliver: args, job: job, lease: make(chan Lease, 1)}
 	if _, taken := s.retries.waiting.LoadOrStore(args.Delivery, request); taken {
 		return RetryAnswer{Verdict: RetryLater, Wait: time.Second}, nil
@@ -121,7 +121,7 @@ func (s *Store) AskForSlot(ctx context.Context, job int64, args jobs.Deliver, pa
 		select {
 		case lease := <-request.lease:
 			return RetryAnswer{Verdict: RetryNow, Lease: lease}, nil
-		case <-time.After(patience):
+		case <-time.After(maxWait):
 		case <-ctx.Done():
 		}
 	}
@@ -159,12 +159,12 @@ func (tx *groupTx) queueRetries() error {
 }
 
 const (
-	// maxObsoleteBatches bounds the cancellations that wait. A job that misses its own does nothing when its time comes.
+	// maxObsoleteBatches bounds the cancellations that wait. A job that is not cancelled does nothing when it runs.
 	maxObsoleteBatches = 1000
 	cancelStep         = 50
 )
 
-// dropJob parts a delivery from its job, which is cancelled if it is still to come.
+// dropJob detaches a delivery from its job, which is cancelled if it is not yet due.
 func (tx *Tx) dropJob(d *Delivery) {
 	if d.Job > 0 && d.DueAt.After(tx.Now) {
 		tx.obsoleteJobs = append(tx.obsoleteJobs, d.Job)

@@ -49,7 +49,7 @@ func (s *signals) note(destinations []string, signal signal) {
 func (s *signals) send(destinations []string, signal signal) {
 	if len(destinations) > 0 {
 		s.note(destinations, signal)
-		poke(s.wake)
+		notify(s.wake)
 	}
 }
 
@@ -61,7 +61,7 @@ func (s *signals) take() map[signalled]bool {
 	return taken
 }
 
-func poke(wake chan<- struct{}) {
+func notify(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:

@@ -1,4 +1,4 @@
-// Package store holds all SQL. It keeps requests, events and deliveries, and starts the deliveries that may.
+// Package store holds all SQL. It keeps requests, events and deliveries, and decides which deliveries may start.
 //
 // A node has two writers. Its committer puts whatever is waiting (arrivals, outcomes, due retries) into one
 // transaction, admits the deliveries that have room, and waits for no other node. Everything else goes

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// sweepWeight bounds what one transaction removes. A row weighs 4096, and its body its size.
+	// sweepWeight bounds the bytes that one transaction removes. A row counts as 4096, plus the size of its body.
 	sweepWeight = 4 << 20
 	// sweepReadTimeout frees a sweep whose connection has gone silent.
 	sweepReadTimeout = time.Minute
@@ -31,7 +31,7 @@ type SweepPage struct {
 	Removable, Kept int
 	// ArrivedOver is how long the rows took to arrive, or 0 if their table is not in order of time.
 	ArrivedOver time.Duration
-	// Remove deletes the removable rows that still are so.
+	// Remove deletes the rows of the page that can still be removed.
 	Remove func(*Tx) error
 }
 
@@ -50,7 +50,7 @@ type sweepSpec[Key any] struct {
 	arrivedOver func(keyRange[Key]) time.Duration
 }
 
-// keyRange is the rows behind after, up to last.
+// keyRange is the rows with a key above after, up to last.
 type keyRange[Key any] struct {
 	after, last Key
 	removable   []Key

@@ -10,7 +10,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// batchSpread is more than the IDs of a request and of its events differ by: 10,000 events, in strides of 16.
+// batchSpread exceeds the largest gap between the IDs of a request and its events: 10,000 events, 16 IDs apart.
 const batchSpread = 200_000
 
 // selectKeptForActions gives, for each unfinished action and expansion, the last ID before the events that it may still need.
@@ -28,9 +28,9 @@ var (
 					CASE WHEN d.overridden THEN (SELECT size FROM overrides WHERE delivery = d.id) ELSE 0 END) AS bigint), 0) END
 			FROM deliveries d WHERE d.event = e.id)
 		FROM events e WHERE e.id > $1 AND e.id <= $2 ORDER BY e.id`
-	requestIsBare = `(SELECT 1 FROM events WHERE request = requests.id LIMIT 1) IS NULL`
-	findRequests  = `
-		SELECT id, CASE WHEN ` + requestIsBare + ` THEN 4096 + coalesce(length(body), 0) ELSE -1 END
+	requestHasNoEvents = `(SELECT 1 FROM events WHERE request = requests.id LIMIT 1) IS NULL`
+	findRequests       = `
+		SELECT id, CASE WHEN ` + requestHasNoEvents + ` THEN 4096 + coalesce(length(body), 0) ELSE -1 END
 		FROM requests WHERE id > $1 AND id <= $2 ORDER BY id`
 )
 
@@ -106,7 +106,7 @@ func lowerTo(limit *webhook.ID) func(db.Row) error {
 	}
 }
 
-// unneededByActions returns those of ids, which rise, that no unfinished action may come to.
+// unneededByActions returns those of ids, which are sorted, that no unfinished action may still need.
 func unneededByActions(tx *Tx, ids []int64) ([]int64, error) {
 	limit := webhook.ID(ids[len(ids)-1])
 	tx.sql.Query(lowerTo(&limit), selectKeptForActions)
@@ -172,7 +172,7 @@ func removeRequests(tx *Tx, page keyRange[int64]) error {
 			rejecting[rejectedBy] = true
 		}
 		return err
-	}, `DELETE FROM requests WHERE id = ANY($1) AND `+requestIsBare+`
+	}, `DELETE FROM requests WHERE id = ANY($1) AND `+requestHasNoEvents+`
 		RETURNING id, CASE WHEN status = 'rejected' THEN source ELSE '' END`, ids)
 	if err := tx.sql.Flush(); err != nil {
 		return err

@@ -109,7 +109,7 @@ func (t *tallies) write(tx *Tx) {
 	totals := maps.Clone(t.totals)
 	t.mu.Unlock()
 	var rows, sources []any
-	// In one order, two nodes cannot wait for each other.
+	// Writing rows in a fixed order keeps two nodes from deadlocking.
 	for _, tally := range slices.SortedFunc(maps.Keys(totals), func(a, b Tally) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Metric, b.Metric)) }) {
 		total := totals[tally]
 		for _, span := range TallySpans {

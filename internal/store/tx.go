@@ -13,7 +13,7 @@ import (
 // Tx is a write transaction.
 //
 // Deliveries and destinations change only through its methods, which keep queues and counts right, and are written
-// at the end. Other SQL may delete only such deliveries as are neither pending, failed nor running.
+// at the end. Other SQL may delete a delivery only if it is not pending, failed or running.
 type Tx struct {
 	// Now is by the clock that all nodes share.
 	Now time.Time
@@ -24,7 +24,7 @@ type Tx struct {
 	codec *Codec
 	began time.Time
 	ids   idRange
-	// concurrent says that it is the committer's, which waits for no destination.
+	// concurrent says that it is the committer's transaction, which never waits for the lock on a destination.
 	concurrent bool
 	// err is a failure that a method had no way to return.
 	err error
@@ -46,7 +46,7 @@ type Tx struct {
 	overrides, attempts []any
 	obsoleteJobs        []int64
 	tallies             map[Tally]int64
-	trouble             trouble
+	alertCauses         alertCauses
 	// sharedWrites queue the writes of rows that other nodes write too.
 	sharedWrites []func()
 	committed    []func()
@@ -73,7 +73,7 @@ func (tx *Tx) AfterCommit(f func()) { tx.committed = append(tx.committed, f) }
 // other nodes' webhooks need too, so that their locks are never held across a round trip.
 func (tx *Tx) atCommit(f func()) { tx.sharedWrites = append(tx.sharedWrites, f) }
 
-// settle does the last reading, and leaves memory as it is to be stored.
+// settle makes the last reads, and brings memory to the state that is to be stored.
 func (tx *Tx) settle() error {
 	if tx.err != nil {
 		return tx.err
@@ -81,7 +81,7 @@ func (tx *Tx) settle() error {
 	if err := tx.settleKeys(); err != nil {
 		return err
 	}
-	return tx.trouble.settle(tx)
+	return tx.alertCauses.settle(tx)
 }
 
 // write queues all that has changed in memory.
@@ -93,7 +93,7 @@ func (tx *Tx) write() {
 	for _, write := range tx.sharedWrites {
 		write()
 	}
-	tx.trouble.write(tx.sql)
+	tx.alertCauses.write(tx.sql)
 	tx.announceIncoming()
 }
 

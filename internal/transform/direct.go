@@ -8,10 +8,10 @@ import (
 	"github.com/itchyny/gojq"
 )
 
-// A direct gives the output of a program without gojq, which takes microseconds to start.
+// A direct is a fast path. It gives the output of a simple program without gojq, which takes microseconds to start.
 // Most IDs, types and conditions only pick, join and compare short values, and hundreds may run on one event.
 //
-// It gives at most one output, a scalar. Whatever else comes up, an error included, is unknown, and left to gojq.
+// It gives at most one output, a scalar. For anything else, errors included, known is false and gojq runs the program.
 type direct func(in *Input) (output any, known bool)
 
 // noOutput is what a direct gives for jq's empty.
@@ -69,7 +69,7 @@ var comparisons = map[gojq.Operator]func(order int) bool{
 	gojq.OpGe: func(order int) bool { return order >= 0 },
 }
 
-// comparand also takes a number, whose spelling would matter anywhere else.
+// comparand also accepts a number literal. Only a comparison can, since any other output would depend on how gojq spells it.
 func comparand(query *gojq.Query) direct {
 	if t := query.Term; t != nil && t.Type == gojq.TermTypeNumber && len(t.SuffixList) == 0 && json.Valid([]byte(t.Number)) {
 		return constant(json.Number(t.Number))

@@ -11,7 +11,7 @@ import (
 	"relay/internal/payload"
 )
 
-// No meter watches a direct, so it takes only values that are quick to join and compare.
+// The limits on time do not apply to a direct, so it takes only values that are quick to join and compare.
 const (
 	longestDirectText    = 1024
 	longestDirectNumber  = 32

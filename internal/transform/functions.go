@@ -59,7 +59,7 @@ type lineIter struct{ lines *payload.Lines }
 
 func (l lineIter) Next() (any, bool) {
 	value, err := l.lines.Next()
-	return unless(err, value), !errors.Is(err, io.EOF)
+	return errorOr(err, value), !errors.Is(err, io.EOF)
 }
 
 // fractionalTime gives the Unix seconds of a time with a fraction of a second, which fromdate cannot read, and else null.

@@ -31,7 +31,7 @@ var (
 	errSearchTooLong = errors.New("would compare too many values in one search")
 )
 
-// machine is one compiled copy of a program, with the state of its current run.
+// machine is one compiled copy of a program, with the state of its current run. One goroutine uses it at a time.
 type machine struct {
 	code     *gojq.Code
 	meter    meter
@@ -70,22 +70,22 @@ func newMachine(p *Program) (*machine, error) {
 
 // inputGuard defines a jq function that gives its input, if that passes.
 func inputGuard(name string, check func(input any) error) gojq.CompilerOption {
-	return gojq.WithFunction(name, 0, 0, func(input any, _ []any) any { return unless(check(input), input) })
+	return gojq.WithFunction(name, 0, 0, func(input any, _ []any) any { return errorOr(check(input), input) })
 }
 
 // argumentGuard defines a jq function that gives its argument, if that passes with the input.
 func argumentGuard(name string, check func(input, argument any) error) gojq.CompilerOption {
-	return gojq.WithFunction(name, 1, 1, func(input any, args []any) any { return unless(check(input, args[0]), args[0]) })
+	return gojq.WithFunction(name, 1, 1, func(input any, args []any) any { return errorOr(check(input, args[0]), args[0]) })
 }
 
 // operandGuard defines a jq function that gives its two arguments as an array, if they pass.
 func operandGuard(name string, check func(left, right any) error) gojq.CompilerOption {
 	return gojq.WithFunction(name, 2, 2, func(_ any, args []any) any {
-		return unless(check(args[0], args[1]), []any{args[0], args[1]})
+		return errorOr(check(args[0], args[1]), []any{args[0], args[1]})
 	})
 }
 
-func unless(err error, value any) any {
+func errorOr(err error, value any) any {
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func checkJoin(pieces, separator any) error {
 	list, _ := pieces.([]any)
 	object, _ := pieces.(map[string]any)
 	room := MaxOutputBytes - len(text)*max(len(list)+len(object)-1, 0)
-	return fit(pieces, &room, 0)
+	return subtractSize(pieces, &room, 0)
 }
 
 func checkSplit(input, separator any) error {

@@ -29,8 +29,8 @@ var words = regexp.MustCompile(`[\pL\pN]+(\.\pN+)?`)
 // body, in what rules made of it, in a reason or in an answer. It cannot know a
 // value that a rule has changed, as by encoding it. A nil Mask hides nothing.
 type Mask struct {
-	// placed holds each redacted value as JSON, under its nearest key and under "", for an item of its own.
-	placed map[string]map[string]bool
+	// byKey holds each redacted value as JSON, under the key that it was found at. Under "" it holds them all, for a value that has no key.
+	byKey map[string]map[string]bool
 	// scalars holds the text of each string and number in them.
 	scalars map[string]bool
 	// spellings has each scalar as plain text, in JSON, in a URL and in XML, sorted.
@@ -42,15 +42,15 @@ type Mask struct {
 var HideAll = &Mask{}
 
 func newMask() *Mask {
-	return &Mask{placed: map[string]map[string]bool{"": {}}, scalars: map[string]bool{}}
+	return &Mask{byKey: map[string]map[string]bool{"": {}}, scalars: map[string]bool{}}
 }
 
 func (m *Mask) add(key string, value any) {
-	if m.placed[key] == nil {
-		m.placed[key] = map[string]bool{}
+	if m.byKey[key] == nil {
+		m.byKey[key] = map[string]bool{}
 	}
 	text := string(Marshal(value))
-	m.placed[key][text], m.placed[""][text] = true, true
+	m.byKey[key][text], m.byKey[""][text] = true, true
 	m.addScalars(value)
 }
 
@@ -73,7 +73,7 @@ func (m *Mask) addScalars(value any) {
 }
 
 func (m *Mask) finish() *Mask {
-	if len(m.placed[""]) == 0 {
+	if len(m.byKey[""]) == 0 {
 		return nil
 	} else if len(m.scalars) > maxScalars {
 		return HideAll
@@ -114,7 +114,7 @@ func (m *Mask) hide(key string, value any, shortest int) any {
 	if m == nil {
 		return value
 	}
-	if placed := m.placed[key]; m == HideAll || placed != nil && placed[string(Marshal(value))] {
+	if byKey := m.byKey[key]; m == HideAll || byKey != nil && byKey[string(Marshal(value))] {
 		return webhook.Hidden
 	}
 	switch value := value.(type) {

@@ -39,7 +39,7 @@ type Program struct {
 	assigns  bool
 	// input and event are the parts of "." and of $event that the program can touch.
 	input, event *payload.Selection
-	// inputToEncode is input for when the outputs are only encoded, so that what passes through unread need not be decoded.
+	// inputToEncode replaces input when the outputs are only encoded. It leaves undecoded what the program copies without reading.
 	inputToEncode *payload.Selection
 	// eventParts are the parts of $event that it fetches only when it gets to them.
 	eventParts []*payload.Selection
@@ -106,7 +106,7 @@ func (p *Program) String() string {
 // Warnings returns what the program's author should know, a sentence each.
 func (p *Program) Warnings() []string { return p.warnings }
 
-// Assigns reports whether the program has an "=", which in a condition is most likely a slip for "==", and always true.
+// Assigns reports whether the program has an "=". In a condition that is most likely a typo for "==", and always true.
 func (p *Program) Assigns() bool { return p.assigns }
 
 // EventNames returns the names that the program spells out under one field of $event, sorted.
@@ -179,7 +179,8 @@ func (p *Program) run(ctx context.Context, in *Input, parts *selection, visit fu
 	case err == nil || parts == p.input || ctx.Err() != nil || slices.Contains([]error{ErrBusy, ErrDeadline, errTooSlow}, err):
 		return err
 	}
-	// An error may quote what was not decoded. The second run gives the same outputs, since nothing that it can read has changed.
+	// Run again with everything decoded, since the message of an error may quote a part that was not.
+	// The outputs are the same, so those that were visited are skipped.
 	return p.runWith(ctx, in, p.input, slots, func(output any) error {
 		if visited--; visited >= 0 {
 			return nil
@@ -229,7 +230,7 @@ func (m *machine) drain(outputs gojq.Iter, visit func(any) error) error {
 		if count > MaxOutputs {
 			return errTooManyOutputs
 		}
-		if err := fit(output, &room, 0); err != nil {
+		if err := subtractSize(output, &room, 0); err != nil {
 			return err
 		}
 		if err := visit(output); err != nil {
@@ -238,7 +239,7 @@ func (m *machine) drain(outputs gojq.Iter, visit func(any) error) error {
 	}
 }
 
-// explain adds what a program most likely tripped on: a body that it takes for JSON, and that is not.
+// explain adds the likely cause to an error, if the body was meant as JSON but is invalid.
 func (m *machine) explain(err error) error {
 	if err == nil || m.meter.stop != nil || m.readsLines {
 		return err

@@ -30,11 +30,21 @@ func (m *Mask) With(secrets *Mask, p *payload.Payload) *Mask {
 	if m == nil {
 		return secrets
 	}
-	both := newMask()
-	both.placed = m.placed
-	maps.Copy(both.scalars, m.scalars)
-	maps.Copy(both.scalars, secrets.scalars)
-	return both.finish()
+	return m.Also(slices.Collect(maps.Keys(secrets.scalars)))
+}
+
+// Also returns a mask that hides some texts too. A nil mask stays nil, and [HideAll] stays as it is.
+func (m *Mask) Also(texts []string) *Mask {
+	if m == nil || m == HideAll || len(texts) == 0 {
+		return m
+	}
+	more := newMask()
+	more.byKey = m.byKey
+	maps.Copy(more.scalars, m.scalars)
+	for _, text := range texts {
+		more.addScalars(text)
+	}
+	return more.finish()
 }
 
 func (m *Mask) occursIn(p *payload.Payload) bool {

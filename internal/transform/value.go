@@ -50,9 +50,9 @@ func Kind(value any) string {
 	return "a " + gojq.TypeOf(value)
 }
 
-// fit takes the size of value as JSON out of room, before any memory is spent
+// subtractSize takes the size of value as JSON out of room, before any memory is spent
 // on encoding it: a small value can hold the same large one many times over.
-func fit(value any, room *int, depth int) error {
+func subtractSize(value any, room *int, depth int) error {
 	if depth > payload.MaxDepth {
 		return payload.ErrTooDeep
 	}
@@ -68,7 +68,7 @@ func fit(value any, room *int, depth int) error {
 	case []any:
 		*room -= max(len(value), 1) + 1
 		for _, element := range value {
-			if err := fit(element, room, depth+1); err != nil {
+			if err := subtractSize(element, room, depth+1); err != nil {
 				return err
 			}
 		}
@@ -76,7 +76,7 @@ func fit(value any, room *int, depth int) error {
 		*room -= max(2*len(value), 1) + 1
 		for key, field := range value {
 			*room -= quotedSize(key)
-			if err := fit(field, room, depth+1); err != nil {
+			if err := subtractSize(field, room, depth+1); err != nil {
 				return err
 			}
 		}
@@ -105,7 +105,7 @@ func quotedSize(text string) int {
 // checkSize refuses a value that is too large or too deep to be an output.
 func checkSize(value any) error {
 	room := MaxOutputBytes
-	return fit(value, &room, 0)
+	return subtractSize(value, &room, 0)
 }
 
 // describe turns an error of gojq into a short message that any database can

@@ -12,7 +12,7 @@ import (
 // changes a result wherever a program turns an object into a list or a text.
 
 // keyOrderWarnings follows the objects that a program spells out with unsorted keys. Of a payload's
-// values it cannot know which are objects, so there it speaks only of to_entries.
+// values it cannot know which are objects, so there it warns only of to_entries.
 func keyOrderWarnings(query *gojq.Query) []string {
 	flow := &keyOrder{variables: map[string]nesting{}}
 	flow.query(query, 0)

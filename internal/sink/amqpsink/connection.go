@@ -57,7 +57,7 @@ func dial(ctx context.Context, to *rules.Destination) (*connection, error) {
 	return c, nil
 }
 
-// hangup does not wait long for a broker that is short of memory or disk, and so reads nothing.
+// hangup does not wait long, since a broker that is short of memory or disk stops reading.
 func (c *connection) hangup() {
 	force := time.AfterFunc(time.Second, func() { _ = c.socket.Close() })
 	defer force.Stop()
@@ -161,7 +161,7 @@ func (ch *channel) publish(to *rules.AMQP, publishing amqp.Publishing) error {
 	return nil
 }
 
-// wasReturned is to be asked after a message's confirmation, which the client passes on only after its return.
+// wasReturned must be called after a message's confirmation. The client reports any return before that.
 func (ch *channel) wasReturned(id string) bool {
 	ch.mu.Lock()
 	defer ch.mu.Unlock()

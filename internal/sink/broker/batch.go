@@ -61,7 +61,7 @@ func (b *Batcher[T]) Send(ctx context.Context, item T, size int) (string, error)
 
 // call sends batches until nobody waits.
 func (b *Batcher[T]) call() {
-	// Attempts start in groups. Those that are ready to run get to join the first.
+	// Attempts start in groups, so yielding lets the others of the group join this batch.
 	runtime.Gosched()
 	for batch := b.take(); len(batch) > 0; batch = b.take() {
 		if len(batch) > 1 {

@@ -23,7 +23,7 @@ type Message struct {
 	Replays       int
 }
 
-// DedupeID lets a broker swallow a repeated attempt, but not a deliberate replay.
+// DedupeID lets a broker deduplicate a repeated attempt, but not a deliberate replay.
 func (m *Message) DedupeID() string {
 	if m.Replays == 0 {
 		return m.Key

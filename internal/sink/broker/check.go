@@ -6,7 +6,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// Check reports on a look at a broker as [Send] does on an attempt. look sends no message, and says what it has confirmed.
+// Check runs look, and reports its result as [Send] does for an attempt. look sends no message, and says what it has confirmed.
 func Check(to *rules.Destination, look func() (confirmed string, err error)) sink.Result {
 	confirmed, err := look()
 	if err != nil {

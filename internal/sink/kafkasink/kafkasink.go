@@ -26,7 +26,7 @@ const maxRecord = 99 << 20
 type kafkaSink struct {
 	shared *broker.Link[*kgo.Client]
 	// A broker refuses a batch as a whole, so a refused record is sent again
-	// by itself, on alone. That also lets the topic's own size limit decide.
+	// by itself, with the client named alone. That also lets the topic's own size limit decide.
 	alone     *broker.Link[*kgo.Client]
 	aloneTurn *semaphore.Weighted
 }

@@ -23,7 +23,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// args are a job's. River swallows a repeated attempt, but not a deliberate replay.
+// args are a job's arguments. River deduplicates a repeated attempt, but not a deliberate replay.
 type args struct {
 	Key    string          `json:"key" river:"unique"`
 	Replay int             `json:"replay" river:"unique"`

@@ -19,14 +19,14 @@ type index struct {
 	partial string
 	// ranged says that partial is a range of the column instead, so that the entries are not in order of ID.
 	ranged bool
-	// from, if set, stands for the table, whose rows it reaches through another's index.
+	// from, if set, is a subquery to read in place of the table. It reaches the same rows through the index of another table.
 	from string
 }
 
 // pendingDeliveries has the columns of deliveries that conditions read.
 const pendingDeliveries = `(SELECT p.id, d.event, d.rule, d.destination, d.ending FROM pending p LEFT JOIN deliveries d ON d.id = p.id)`
 
-// walks reports whether a scan of l can follow the index, as opposed to reading all of a short one.
+// walks reports whether a scan of l can follow the index in order. Any other index is of use only if it is short enough to read whole.
 func (i index) walks(l *List) bool { return i.table == l.Table && !i.ranged }
 
 func byID(table string) index { return index{table: table, partial: "1 = 1"} }

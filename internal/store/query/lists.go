@@ -31,8 +31,8 @@ type List struct {
 	conditions func(Filter) []string
 	// joins turn a query for the IDs of another table into one for this table's.
 	joins map[string]string
-	// A row's ID is at most lag above those of its rows in other tables, unless
-	// it is among the stragglers: a query for their IDs, as id, below :before.
+	// A row's ID is at most lag above those of its related rows in other tables. The exceptions are
+	// the stragglers, and this query gives their IDs, as id, below :before.
 	lag        webhook.ID
 	stragglers string
 }
@@ -149,7 +149,7 @@ func statusOf(row string) string {
 }
 
 // equal compares each column that has a value with the placeholder of its
-// name. Appending nothing keeps the planner off that column's index.
+// name. Appending an empty string keeps the planner off that column's index.
 func equal(row string, values map[string]string) (conditions []string) {
 	for column, value := range values {
 		if value != "" {

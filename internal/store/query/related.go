@@ -10,7 +10,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// Namesake is an event that has a certain ID from its provider.
+// Namesake is one of the events that share an ID from their provider.
 type Namesake struct {
 	Event  webhook.ID
 	Source string

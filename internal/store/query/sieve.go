@@ -8,7 +8,7 @@ import (
 	"relay/internal/webhook"
 )
 
-// A Sieve looks at a row's stored payload as the scan passes it, which is far
+// A Sieve is a quick pre-filter. It looks at a row's stored payload during the scan, which is far
 // cheaper than loading the row. It must keep neither slice.
 type Sieve func(payload, eventID []byte) Chance
 
@@ -32,7 +32,7 @@ var (
 		return fmt.Sprintf("coalesce(%s.item, (SELECT %s FROM requests r WHERE r.id = %[1]s.request))", row, smallBody)
 	}
 	// sievedColumns give the payload and the event ID of a list's row t. A request without
-	// an event is few among many, and has its provider's ID in no column, so it is not sieved.
+	// an event is rare, and has its provider's ID in no column, so it is not sieved.
 	sievedColumns = map[string][2]string{
 		"requests":   {fmt.Sprintf("CASE WHEN t.size <= %d AND t.status IN ('accepted', 'duplicate') THEN t.body END", LargeBody), "NULL"},
 		"events":     {eventPayload("t"), "t.event_id"},

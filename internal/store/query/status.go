@@ -9,8 +9,8 @@ import (
 	"relay/internal/webhook"
 )
 
-// ManyDeliveries is the count from which a destination's oldest or newest delivery of a status is sooner
-// met among all deliveries of that status, in their order, than by reading all of the destination's.
+// ManyDeliveries is the count from which it is quicker to find a destination's oldest or newest delivery of a status
+// by walking all deliveries of that status in order than by reading all of the destination's.
 const ManyDeliveries = 50_000
 
 // OldestPending returns the oldest of a destination's count pending deliveries, or 0.

@@ -11,9 +11,9 @@ import (
 	"relay/internal/webhook"
 )
 
-// trouble is what a transaction has seen that may call for an alert. It is
-// written with the transaction, so that no crash comes between the two.
-type trouble struct {
+// alertCauses is what a transaction has seen that may call for an alert. It is
+// written in the same transaction, so that a crash cannot lose an alert.
+type alertCauses struct {
 	failed   []*Delivery
 	attempts []notedAttempt
 	counts   map[IncidentKey]occurrences
@@ -31,22 +31,22 @@ type occurrences struct {
 	code    webhook.Code
 }
 
-func (t *trouble) count(key IncidentKey, example webhook.ID, code webhook.Code) {
+func (t *alertCauses) count(key IncidentKey, example webhook.ID, code webhook.Code) {
 	if t.counts == nil {
 		t.counts = map[IncidentKey]occurrences{}
 	}
 	t.counts[key] = occurrences{t.counts[key].count + 1, example, code}
 }
 
-// noteAttempt passes over a success that can change nothing, as nearly all are.
-func (t *trouble) noteAttempt(to *destination, d *Delivery, success bool) {
+// noteAttempt ignores a success at a healthy destination, which is the usual case and changes nothing.
+func (t *alertCauses) noteAttempt(to *destination, d *Delivery, success bool) {
 	if !success || len(t.attempts) > 0 || !to.TroubledSince.IsZero() {
 		t.attempts = append(t.attempts, notedAttempt{d, success})
 	}
 }
 
 // settle leaves out the deliveries of alerts, which must raise no further ones.
-func (t *trouble) settle(tx *Tx) error {
+func (t *alertCauses) settle(tx *Tx) error {
 	alerts, err := t.alerts(tx)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (t *trouble) settle(tx *Tx) error {
 }
 
 // alerts returns those events of the noted deliveries that are alerts.
-func (t *trouble) alerts(tx *Tx) (alerts []webhook.ID, err error) {
+func (t *alertCauses) alerts(tx *Tx) (alerts []webhook.ID, err error) {
 	var events []int64
 	for _, d := range t.failed {
 		events = append(events, int64(d.Event))
@@ -90,9 +90,9 @@ var countIncidents = db.Insert("incidents", `type text, name text, rule text, un
 	`ON CONFLICT (type, name, rule) DO UPDATE SET unreported = incidents.unreported + excluded.unreported,
 		example = excluded.example, code = excluded.code`)
 
-func (t *trouble) write(sql *db.Tx) {
+func (t *alertCauses) write(sql *db.Tx) {
 	var rows []any
-	// In one order, two nodes cannot wait for each other.
+	// Writing rows in a fixed order keeps two nodes from deadlocking.
 	for _, key := range slices.SortedFunc(maps.Keys(t.counts), func(a, b IncidentKey) int {
 		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Rule, b.Rule))
 	}) {
