@@ -34,11 +34,15 @@ func encryptionKeys(given settings) (encryption.Keys, error) {
 	return keys, nil
 }
 
-// refuseEmptyKeyFlags catches an unset shell variable, which would otherwise leave a new database unencrypted.
-func refuseEmptyKeyFlags(command *cobra.Command) error {
+// refuseEmptyKeySettings catches an unset shell variable, which would otherwise leave a new database unencrypted.
+func refuseEmptyKeySettings(command *cobra.Command) error {
 	for _, name := range []string{"encryption-key", "encryption-key-file"} {
 		if flag := command.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return misuse("--%s is empty", name)
+		}
+		variable := "RELAY_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		if value, set := os.LookupEnv(variable); set && value == "" {
+			return misuse("%s is empty: give it a value, or unset it to store payloads unencrypted", variable)
 		}
 	}
 	return nil

@@ -62,7 +62,7 @@ func serveConfig(command *cobra.Command) (server.Config, error) {
 	if err != nil {
 		return config, err
 	}
-	if err := refuseEmptyKeyFlags(command); err != nil {
+	if err := refuseEmptyKeySettings(command); err != nil {
 		return config, err
 	}
 	if config.EncryptionKeys, err = encryptionKeys(given); err != nil {

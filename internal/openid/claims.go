@@ -84,7 +84,7 @@ func (c *claims) complete(ctx context.Context, p *provider, token *oauth2.Token)
 	}
 	info, err := p.UserInfo(ctx, oauth2.StaticTokenSource(token))
 	if err != nil {
-		return fmt.Errorf("%.300s", err)
+		return fmt.Errorf("%.300s", err.Error())
 	}
 	var more claims
 	if err := info.Claims(&more); err != nil {

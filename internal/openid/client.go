@@ -81,7 +81,7 @@ func (c *Client) discover() error {
 	if mismatch, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
 		return fmt.Errorf("the provider calls itself %.200q, and --oidc-issuer must be exactly that", mismatch.Discovered)
 	} else if err != nil {
-		return fmt.Errorf("read the provider's settings: %.300s", err)
+		return fmt.Errorf("read the provider's settings: %.300s", err.Error())
 	}
 	var offers struct {
 		Scopes []string `json:"scopes_supported"`

@@ -47,6 +47,13 @@ func keyList(names ...string) (list string) {
 	return list
 }
 
+func keyVariable(names ...string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{"RELAY_ENCRYPTION_KEY=" + keyList(names...)}
+}
+
 func keyID(t *testing.T, name string) encryption.ID {
 	keys, err := encryption.ParseKeys(keyList(name))
 	require.NoError(t, err)
@@ -55,7 +62,7 @@ func keyID(t *testing.T, name string) encryption.ID {
 
 // withKeys starts another relay on the same database and services.
 func (r replaying) withKeys(names ...string) replaying {
-	r.Relay = relaytest.Start(r.t, relaytest.Options{DB: r.dsn, Rules: r.withURLs(markedRules), Env: []string{"RELAY_ENCRYPTION_KEY=" + keyList(names...)}})
+	r.Relay = relaytest.Start(r.t, relaytest.Options{DB: r.dsn, Rules: r.withURLs(markedRules), Env: keyVariable(names...)})
 	return r
 }
 
@@ -149,6 +156,10 @@ func TestEncryptionFromTurningItOnToDroppingAKey(t *testing.T) {
 		r.Stop()
 
 		assert.Contains(t, refusalOf(t, plain.Relay, "serve", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"), "but none was given")
+		empty := plain.Command("serve")
+		empty.Env = append(empty.Env, "RELAY_ENCRYPTION_KEY=")
+		output, _ := empty.CombinedOutput()
+		assert.Contains(t, string(output), "RELAY_ENCRYPTION_KEY is empty")
 		assert.Contains(t, r.refusalToStart("wrong"), "needs the key with the ID "+keyID(t, "one").String())
 
 		r = r.withKeys("two", "one")
@@ -198,7 +209,7 @@ func TestARotationOnTwoNodesKeepsOrderAndSurvivesACrash(t *testing.T) {
 	service, dsn := relaytest.NewService(t), testenv.Postgres(t)
 	start := func(names ...string) *relaytest.Relay {
 		return relaytest.Start(t, relaytest.Options{
-			DB: dsn, Rules: numberedRules(service, "", `order: {key: '"one line"', version: .n}`), Env: []string{"RELAY_ENCRYPTION_KEY=" + keyList(names...)},
+			DB: dsn, Rules: numberedRules(service, "", `order: {key: '"one line"', version: .n}`), Env: keyVariable(names...),
 		})
 	}
 	var posted []int
