@@ -43,7 +43,9 @@ type Watcher struct {
 
 // New returns a Watcher, and adds its job to the store's River client, which must not have started.
 func New(stored *store.Store, live *rules.Live, monitor *health.Monitor, logger *slog.Logger) *Watcher {
-	w := &Watcher{store: stored, rules: live, history: history.New(stored, live), health: monitor, logger: logger}
+	// Viewers can read alerts, so an alert holds no event ID that is hidden from them.
+	reader := history.New(stored, live).For(history.Access{Guarded: true})
+	w := &Watcher{store: stored, rules: live, history: reader, health: monitor, logger: logger}
 	jobs.Every(stored.Jobs(), concernInterval, checkHealth{}, func(ctx context.Context) error {
 		return w.inRound(ctx, stored.Now(), (*round).checkConcerns)
 	})

@@ -77,6 +77,13 @@ func TestAlertsQuoteNoPayload(t *testing.T) {
 	})
 }
 
+func TestAnAlertHoldsNoIDMadeOfARedactedValue(t *testing.T) {
+	t.Parallel()
+	n := start(t, testenv.SQLite(t), strings.Replace(testRules, "id: .id, redact", `id: '.card | @base64', redact`, 1))
+	n.Post("shop", `{"card": "4242424242424242", "bad": 1}`)
+	require.Equal(t, webhook.Hidden, n.alertsAfter(0, "delivery")[0].EventID)
+}
+
 func TestAReasonComesFromItsCode(t *testing.T) {
 	t.Parallel()
 	for status, want := range map[int]string{302: "answered 302 Found (no retries left)", 410: "answered 410 Gone (not retried)"} {

@@ -78,6 +78,10 @@ func (s *snapshot) attemptCommand(r *query.Record, o *redact.Request) (string, e
 		message.Request.Body = o.Stored.Body
 		c.bodyHidden = !out.Override.Replaced || hidden.Match(out.Override.Body)
 	}
+	from := s.set.Sources[r.Event.Source]
+	if c.bodyHidden && o.Guarded() && maySign(to, from, out.Override.Replaced) {
+		return "", Invalid("only an admin can copy %s, since its signature could be used to check a guess at a redacted value", r.PublicID())
+	}
 	if c.bodyHidden && out.Override.Replaced {
 		whole, err := s.rows.Override(s.ctx, r.Delivery.ID)
 		if err != nil || whole == nil {
@@ -85,7 +89,7 @@ func (s *snapshot) attemptCommand(r *query.Record, o *redact.Request) (string, e
 		}
 		out.Override.Body = whole.Body
 	}
-	sent, err := httpsink.NewRequest(s.ctx, message, to, s.set.Sources[r.Event.Source])
+	sent, err := httpsink.NewRequest(s.ctx, message, to, from)
 	if err != nil {
 		return "", err
 	}
@@ -103,6 +107,11 @@ func (s *snapshot) attemptCommand(r *query.Record, o *redact.Request) (string, e
 	}
 	c.hideCredentials(to, sent.Header)
 	return c.curl(), nil
+}
+
+// maySign reports whether an attempt may get a new signature: the destination's own or, on an unchanged body, the provider's.
+func maySign(to *rules.Destination, from *rules.Source, transformed bool) bool {
+	return to.Signer != nil || len(to.SigningKeys) > 0 || !transformed && from != nil && len(from.Secrets) > 0
 }
 
 // attemptURL returns the URL that was built, with the destination's address in place of its real URL.

@@ -67,3 +67,52 @@ func TestAGuardedReaderCanCheckNoGuess(t *testing.T) {
 		}
 	})
 }
+
+func TestAGuardedReaderGetsNoIDOrHashOfAPayloadThatIsAllHidden(t *testing.T) {
+	const text = `
+sources:
+  shop: {verify: none, id: .email, redact: [.email, .card.number]}
+  tagged: {verify: none, id: '$event.headers["x-id"]', redact: [.card.number]}`
+	each(t, text, func(t *testing.T, f *fixture) {
+		// The path .card.number cannot be followed in this body.
+		body := `{"email":"` + email + `","card":"none"}`
+		f.Post("shop", body)
+		f.Post("tagged", body, "X-Id", "evt_1")
+		byHash := Filter{Where: fmt.Sprintf(`$event.hash == "%x"`, sha256.Sum256([]byte("POST\n\n\n"+body)))}
+		require.Len(t, all(t, f.Events, Query{Filter: byHash}), 2)
+
+		f.Reader = f.For(Access{Guarded: true})
+		require.Empty(t, all(t, f.Events, Query{Filter: byHash}))
+		require.Equal(t, []string{"evt_1", webhook.Hidden}, pluck(all(t, f.Events, Query{}), func(e Event) string { return e.EventID }))
+		_, err := f.Story(t.Context(), email)
+		require.True(t, IsUnknownID(err))
+	})
+}
+
+func TestAGuardedReaderGetsNoSignatureOfAHiddenBody(t *testing.T) {
+	const text = `
+sources:
+  shop: {verify: none, id: .id, redact: [.email]}
+destinations:
+  signed: {url: "http://127.0.0.1:9/", sign: netlify, secret: a-secret-of-some-length}
+  unsigned: {url: "http://127.0.0.1:9/"}
+rules:
+  - {name: whole, source: shop, to: signed}
+  - {name: part, source: shop, transform: '{id}', to: signed}
+  - {name: plain, source: shop, to: unsigned}`
+	each(t, text, func(t *testing.T, f *fixture) {
+		f.Post("shop", `{"id":"evt_1","email":"`+email+`"}`)
+		deliveries := all(t, f.Deliveries, Query{})
+		require.Len(t, deliveries, 3)
+		for _, d := range deliveries {
+			_, err := f.Command(t.Context(), d.ID, "")
+			require.NoError(t, err, d.Rule)
+			// Netlify's signature is a JWT that holds the plain SHA-256 of the body.
+			if _, err = f.For(Access{Guarded: true}).Command(t.Context(), d.ID, ""); d.Rule == "whole" {
+				require.ErrorContains(t, err, "only an admin")
+			} else {
+				require.NoError(t, err, d.Rule)
+			}
+		}
+	})
+}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"relay/internal/payload"
-	"relay/internal/transform"
 	"relay/internal/webhook"
 )
 
@@ -23,9 +22,7 @@ func (r *Request) Guard(ctx context.Context) error {
 	if source := r.Rules.Sources[r.Stored.Source]; r.Mask == nil || source == nil || source.Redactor == nil {
 		return nil
 	}
-	if r.guarded = true; r.Mask == transform.HideAll {
-		return nil // nothing of the body is shown, so there is no rest to build a guess on
-	}
+	r.guarded = true
 	redacted, err := r.redactedPayload()
 	if err != nil {
 		return err
@@ -62,6 +59,9 @@ func (r *Request) Guard(ctx context.Context) error {
 	r.Mask = r.Mask.Also(digests)
 	return nil
 }
+
+// Guarded reports whether [Request.Guard] found redacted values in the request.
+func (r *Request) Guarded() bool { return r.guarded }
 
 // shortestDigest is the length of 64 bits in hex. It spares the times and versions that such headers also carry.
 const shortestDigest = 16

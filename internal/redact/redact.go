@@ -102,23 +102,14 @@ func Head(mask *transform.Mask, request *webhook.Request) *webhook.Request {
 	return &shown
 }
 
-// Name masks an ID, a type or a header. A mask that hides everything spares
-// these, since they are what a request is known by.
+// Name masks an ID, a type or a header.
 func Name(mask *transform.Mask, text string) string {
-	if mask == transform.HideAll {
-		return text
-	}
-	hidden, _ := mask.Value(text).(string)
+	hidden, _ := mask.ForNames().Value(text).(string)
 	return hidden
 }
 
 // Reason masks a sentence of the relay's own, which may quote an ID or a URL.
-func Reason(mask *transform.Mask, text string) string {
-	if mask == transform.HideAll {
-		return text
-	}
-	return mask.Text(text)
-}
+func Reason(mask *transform.Mask, text string) string { return mask.ForNames().Text(text) }
 
 // UnescapeHidden makes [webhook.Hidden] readable where a URL or a form has escaped it.
 func UnescapeHidden(text string) string {

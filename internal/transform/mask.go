@@ -36,10 +36,23 @@ type Mask struct {
 	// spellings has each scalar as plain text, in JSON, in a URL and in XML, sorted.
 	spellings []string
 	replacer  *strings.Replacer
+
+	// all hides the whole payload. Then names, which may be nil, is the only other field that is set.
+	all   bool
+	names *Mask
 }
 
 // HideAll is the mask for a payload whose redacted values could not be found.
-var HideAll = &Mask{}
+var HideAll = &Mask{all: true}
+
+// ForNames returns the mask for a request's IDs, types, headers and reasons. A mask that hides
+// the whole payload leaves these readable, but for the texts that [Mask.Also] has added.
+func (m *Mask) ForNames() *Mask {
+	if m != nil && m.all {
+		return m.names
+	}
+	return m
+}
 
 func newMask() *Mask {
 	return &Mask{byKey: map[string]map[string]bool{"": {}}, scalars: map[string]bool{}}
@@ -114,7 +127,7 @@ func (m *Mask) hide(key string, value any, shortest int) any {
 	if m == nil {
 		return value
 	}
-	if byKey := m.byKey[key]; m == HideAll || byKey != nil && byKey[string(Marshal(value))] {
+	if byKey := m.byKey[key]; m.all || byKey != nil && byKey[string(Marshal(value))] {
 		return webhook.Hidden
 	}
 	switch value := value.(type) {
@@ -161,8 +174,8 @@ func (m *Mask) Input(in *Input) *Input {
 	masked := Input{Event: in.Event, Now: in.Now, Budget: in.Budget}
 	value, _ := in.Payload.Select(whole) // What cannot be decoded has the mask HideAll.
 	masked.Payload = payload.Decoded(m.Value(value))
-	if m != HideAll {
-		masked.Event = func(part *payload.Selection) any { return m.Value(in.event(part)) }
+	if names := m.ForNames(); names != nil {
+		masked.Event = func(part *payload.Selection) any { return names.Value(in.event(part)) }
 	}
 	return &masked
 }
@@ -192,7 +205,7 @@ func (m *Mask) Bytes(text []byte) []byte {
 func (m *Mask) Text(text string) string {
 	if m == nil || text == "" {
 		return text
-	} else if m == HideAll {
+	} else if m.all {
 		return webhook.Hidden
 	}
 	pieces := strings.Split(m.hideWithin(text, 1), cutMark)

@@ -21,7 +21,7 @@ func SecretMask(secrets []webhook.Secret) *Mask {
 // With returns a mask that also hides what a [SecretMask] does, if p repeats
 // any of that. Otherwise it returns m, so that p is still shown as it came.
 func (m *Mask) With(secrets *Mask, p *payload.Payload) *Mask {
-	if m == HideAll || secrets == nil || !secrets.occursIn(p) {
+	if m != nil && m.all || secrets == nil || !secrets.occursIn(p) {
 		return m
 	}
 	if _, err := p.Value(); err != nil {
@@ -33,12 +33,18 @@ func (m *Mask) With(secrets *Mask, p *payload.Payload) *Mask {
 	return m.Also(slices.Collect(maps.Keys(secrets.scalars)))
 }
 
-// Also returns a mask that hides some texts too. A nil mask stays nil, and [HideAll] stays as it is.
+// Also returns a mask that hides some texts too. A nil mask stays nil.
 func (m *Mask) Also(texts []string) *Mask {
-	if m == nil || m == HideAll || len(texts) == 0 {
+	if m == nil || len(texts) == 0 {
 		return m
 	}
 	more := newMask()
+	if m.all || len(m.scalars)+len(texts) > maxScalars {
+		for _, text := range texts {
+			more.add("", text)
+		}
+		return &Mask{all: true, names: more.finish()}
+	}
 	more.byKey = m.byKey
 	maps.Copy(more.scalars, m.scalars)
 	for _, text := range texts {
