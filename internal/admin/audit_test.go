@@ -81,6 +81,19 @@ func TestTheTrailSaysWhoDidWhat(t *testing.T) {
 	})
 }
 
+func TestCallsThatStartNoJobOrNameNoSourceAreRecorded(t *testing.T) {
+	t.Parallel()
+	a := startTeam(t, testenv.SQLite(t))
+	a.call(400, "POST /jobs", `{"verb":"erase","through":1,"filter":{"where":".email == \"zelda@hyrule.example\"","unredacted":true}}`)
+	a.admin().must("GET /copies?order=oldest&cursor=0", "")
+	for _, action := range []audit.Action{audit.Unredacted, audit.Listen} {
+		entries := a.trail("action=" + string(action))
+		require.Len(t, entries, 1, action)
+		assert.Equal(t, "all sources", entries[0].Target)
+		assert.NotContains(t, fmt.Sprint(entries), "zelda")
+	}
+}
+
 func TestAnActionFailsWithoutItsEntry(t *testing.T) {
 	t.Parallel()
 	dsn := testenv.SQLite(t)

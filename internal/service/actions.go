@@ -51,7 +51,12 @@ func (s *Service) StartJob(ctx context.Context, action replay.Action) (replay.Jo
 	if err != nil {
 		return replay.Job{}, err
 	}
-	return s.replay.Start(ctx, callerOf(actor), action)
+	job, err := s.replay.Start(ctx, callerOf(actor), action)
+	if err != nil {
+		// There is no job to record, but the error may tell whether the condition still picks what a preview did.
+		s.recordUnredacted(ctx, actor, action.Filter)
+	}
+	return job, err
 }
 
 // seesJob holds for a job that touches only the actor's sources.

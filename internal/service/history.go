@@ -52,7 +52,7 @@ func (s *Service) Copies(ctx context.Context, query history.Query, target string
 		return r.Copies(ctx, query, target)
 	})
 	if err == nil {
-		s.recordOnce(ctx, auth.ActorOf(ctx).Did(audit.Listen, query.Source), "")
+		s.recordOnce(ctx, auth.ActorOf(ctx).Did(audit.Listen, cmp.Or(query.Source, allSources)), "")
 	}
 	return page, err
 }
