@@ -70,3 +70,28 @@ func TestADatabaseThatTakesNoWritesIsTheGravestConcern(t *testing.T) {
 	_, err = other.ExecContext(t.Context(), "ROLLBACK")
 	require.NoError(t, err)
 }
+
+func TestAnUnreadableDatabaseIsNotAMissingSourceOrDestination(t *testing.T) {
+	t.Parallel()
+	file := testenv.SQLite(t)
+	s := signedIn(t, file, ordersRules(relaytest.NewService(t), "."))
+	for _, path := range []string{"/sources/nothing", "/destinations/nothing"} {
+		require.Equal(t, http.StatusNotFound, s.send(http.MethodGet, path, nil, nil).StatusCode, path)
+	}
+
+	// The status reads this table, and sessions and charts do not.
+	other := testenv.SQL(t, file)
+	rename := func(from, to string) {
+		relaytest.Until(t, "the write lock", func() bool {
+			_, err := other.ExecContext(t.Context(), "ALTER TABLE "+from+" RENAME TO "+to)
+			return err == nil
+		})
+	}
+	rename("nodes", "unreadable")
+	defer rename("unreadable", "nodes")
+	for _, path := range []string{"/sources/shop", "/destinations/orders"} {
+		got := s.send(http.MethodGet, path, nil, nil)
+		require.Equal(t, http.StatusInternalServerError, got.StatusCode, path)
+		require.Contains(t, got.text, "the database cannot be read", path)
+	}
+}
