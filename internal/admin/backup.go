@@ -36,7 +36,7 @@ func (a *api) backup(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// impatientWriter also stops once the caller's key is revoked, which ends ctx.
+// impatientWriter fails if the caller stops reading for backupPatience, or if ctx ends, as it does when their key is revoked.
 type impatientWriter struct {
 	http.ResponseWriter
 	ctx context.Context

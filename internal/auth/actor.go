@@ -46,7 +46,7 @@ type Actor struct {
 	Sources []string `json:"sources,omitempty"`
 	// Key is the ID of the actor's key, or 0. Its sessions and links end with it.
 	Key int64 `json:"key,omitempty"`
-	// Grant stands for the --oidc-role that let a person in. Their sessions and links end with it.
+	// Grant identifies the --oidc-role setting that let a person in. Their sessions end if that setting is removed.
 	Grant string `json:"grant,omitempty"`
 	// ExpiresAt, unless zero, is when the actor's sessions and links end at the latest.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`

@@ -69,7 +69,7 @@ func (a Authenticator) Holder(ctx context.Context, kind Kind, secret string) (ac
 	case !found.ExpiresAt.After(a.Store.Now()):
 		return Actor{}, ErrCredentials
 	case found.Actor == nil:
-		return tokenHolder, nil // from before there were keys
+		return tokenHolder, nil // an earlier version stored no actor, and had only the admin token
 	}
 	err = json.Unmarshal(found.Actor, &actor)
 	return actor, err

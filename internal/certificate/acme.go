@@ -64,7 +64,7 @@ type ACME struct {
 	// answering lets one challenge at a time read the database, since anyone can ask for one.
 	answering *semaphore.Weighted
 
-	// Only Run uses the rest. currentChain is that of current, and startRevision is the first that this node read.
+	// Only Run uses these. currentChain is current in PEM, and startRevision is the row's revision when this node first read it.
 	currentChain  string
 	startRevision int64
 }

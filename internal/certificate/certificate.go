@@ -32,7 +32,8 @@ var httpProtocols = []string{"h2", "http/1.1"}
 
 const day = 24 * time.Hour
 
-// The last part of a certificate's life has three stages. They are shares of its lifetime, since that may be hours or a year.
+// As a certificate nears its end, its renewal starts, then it gets a warning, and then the warning turns critical.
+// Each time is a share of its lifetime, which may be hours or a year.
 func renewalTime(leaf *x509.Certificate) time.Time  { return beforeEnd(leaf, 3, 30*day) }
 func warningTime(leaf *x509.Certificate) time.Time  { return beforeEnd(leaf, 6, 14*day) }
 func criticalTime(leaf *x509.Certificate) time.Time { return beforeEnd(leaf, 30, 3*day) }

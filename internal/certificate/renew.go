@@ -90,8 +90,8 @@ func explain(err error) string {
 	return err.Error()
 }
 
-// saveOutcome outlasts an outage of the database, and has one try even in a node that is
-// stopping. A certificate that was not stored would be ordered again, and authorities limit that too.
+// saveOutcome keeps trying through an outage of the database, and tries once even if the node is stopping.
+// A certificate that is not stored would be ordered again, which counts against the authority's rate limits.
 func (a *ACME) saveOutcome(ctx context.Context, stored *store.Certificate) error {
 	for {
 		_, err := a.save(context.WithoutCancel(ctx), stored)

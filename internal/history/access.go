@@ -11,7 +11,7 @@ import (
 type Access struct {
 	// Sources, if there are any, are the only ones whose rows exist for the reader.
 	Sources []string `json:"sources,omitempty"`
-	// Guarded also hides all by which a guess at a redacted value could be checked.
+	// Guarded also hides whatever could confirm a guess at a redacted value, such as a hash of the body. It is set for everyone but admins.
 	Guarded bool `json:"guarded,omitempty"`
 	// NoCatchTokens keeps the tokens of catch URLs out of the playground.
 	NoCatchTokens bool `json:"no_catch_tokens,omitempty"`
@@ -99,5 +99,5 @@ func (s Share) Redacts() bool {
 	return false
 }
 
-// share is for naming rules, sources and destinations. Redaction goes by the whole set.
+// share returns the rules, sources and destinations that the reader may be told of. Redaction must use the whole set instead.
 func (s *snapshot) share() Share { return s.access.ShareOf(s.set) }

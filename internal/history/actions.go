@@ -98,9 +98,9 @@ type Redacted struct {
 	Hidden bool
 }
 
-// Redact hides what the rules in force hide of a stored request, and then what also does. A guarded
-// reader's also is not run, since what its paths picked would tell of the redacted values.
-func (r *Reader) Redact(ctx context.Context, req *webhook.Request, also *rules.Set) (Redacted, error) {
+// Redact applies the redact paths of the rules in force to a stored request, and then those of the edited rules. For a guarded
+// reader it skips the edited rules: a path is jq that runs on the real payload, so it could test a redacted value.
+func (r *Reader) Redact(ctx context.Context, req *webhook.Request, edited *rules.Set) (Redacted, error) {
 	o, err := r.snapshot(ctx).open(&query.Record{Request: req})
 	if err != nil {
 		return Redacted{}, err
@@ -108,7 +108,7 @@ func (r *Reader) Redact(ctx context.Context, req *webhook.Request, also *rules.S
 	shown := Redacted{Request: req, Payload: o.Payload}
 	masks := []*transform.Mask{o.Mask}
 	if !r.access.Guarded {
-		masks = append(masks, also.Mask(ctx, req, o.Payload))
+		masks = append(masks, edited.Mask(ctx, req, o.Payload))
 	}
 	for _, mask := range masks {
 		if mask == nil {

@@ -56,7 +56,8 @@ func (r *Reader) newSearch(ctx context.Context, l *query.List, asked Query) (*se
 	return s, err
 }
 
-// maySift is false where the sieve would read redacted values for a guarded reader, who could time it.
+// maySift reports whether a text search may first filter the stored bytes, which is faster. Those bytes hold
+// the redacted values, so a guarded reader could confirm a guess by timing the search.
 func (s *search) maySift() bool {
 	reached := s.access
 	if s.asked.Source != "" {
@@ -178,7 +179,7 @@ func (s *search) preview(r *query.Record) (string, error) {
 	return s.previewOf(r)
 }
 
-// picksAnItem looks into a batch that has no events of its own, by which a condition on an item could find it.
+// picksAnItem tries the condition on each item of a batch that made no events, such as a rejected one.
 func (s *search) picksAnItem(r *query.Record) bool {
 	o, err := s.open(r)
 	return err == nil && slices.ContainsFunc(o.Rules.Items(s.ctx, o.Stored, o.Payload), func(item webhook.Event) bool {

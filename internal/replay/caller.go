@@ -14,7 +14,7 @@ import (
 type Caller struct {
 	// Access limits what the action can find, for as long as its job runs.
 	Access history.Access
-	// Entry is the caller's part of the audit entry that commits with the action.
+	// Entry has the caller's name and address. The action fills in the rest, and commits it to the audit trail.
 	Entry audit.Entry
 }
 

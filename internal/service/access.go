@@ -69,7 +69,7 @@ func accessOf(actor auth.Actor) history.Access {
 	return history.Access{Sources: actor.Sources, Guarded: !actor.May(auth.MatchRedacted), NoCatchTokens: !actor.May(auth.Catch)}
 }
 
-// throttles bound the work of everyone but the admins of the whole relay. Searches have
+// throttles bound the work of everyone but admins without a source limit. Searches have
 // slots of their own, so that a slow one keeps nobody from the other pages.
 type throttles struct{ reads, searches *throttle.Throttle }
 

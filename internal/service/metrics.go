@@ -14,7 +14,8 @@ import (
 // keysPatience is how long a scrape waits for the list of keys.
 const keysPatience = time.Second
 
-// knownKeys returns the keys as they were last read, since metrics matter most while the database is away. It is nil if they never were.
+// knownKeys reads the keys. If it cannot, it returns those that it last read, or nil,
+// since the metrics must go on working during an outage of the database.
 func (s *Service) knownKeys(ctx context.Context) *[]store.APIKey {
 	if s.lastKeys.Load() == nil || s.store.Ready() == nil {
 		ctx, cancel := context.WithTimeout(ctx, keysPatience)

@@ -1,6 +1,6 @@
-// Package service holds each operation of the API and the dashboard once.
+// Package service holds the operations that the API and the dashboard share.
 //
-// The two only read a request, call a method of [Service], and present the result. They reach nothing else.
+// Their handlers only read a request, call a method of [Service], and present the result.
 // Each operation takes its actor from the context that [Service.Authenticate] made, starts with [Service.Authorize],
 // and passes [store.WithAudit] to whatever it writes.
 package service

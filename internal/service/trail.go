@@ -29,8 +29,9 @@ const (
 // trail keeps a flood of calls from becoming a flood of writes.
 type trail struct {
 	mu sync.Mutex
-	// single has how many refusals each actor has had stored in this period, and counted one entry for all the rest of each.
-	single  map[string]int
+	// single is the number of each actor's refusals that were stored one by one in this period.
+	single map[string]int
+	// counted has one entry for each actor, which sums up their further refusals.
 	counted map[string]audit.Entry
 	// repeats has when each read was last made, under a hash, since a search may quote a redacted value.
 	repeats  map[uint64]time.Time
@@ -65,7 +66,8 @@ func (s *Service) record(ctx context.Context, entries ...audit.Entry) {
 	s.trail.unstored = append(s.trail.unstored, entries[:min(len(entries), maxUnstored-len(s.trail.unstored))]...)
 }
 
-// recordOnce records a read that comes as many calls, such as the pages of one search. Reads that differ only in search are not one.
+// recordOnce stores one entry for a read that comes as many calls, such as the pages of a search.
+// search tells one search from another, and is not stored.
 func (s *Service) recordOnce(ctx context.Context, entry audit.Entry, search string) {
 	s.trail.mu.Lock()
 	key := maphash.Comparable(s.trail.seed, [...]string{entry.Actor, entry.Address, string(entry.Action), entry.Target, search})
@@ -85,7 +87,8 @@ func (s *Service) RecordRefusal(ctx context.Context, actor auth.Actor, target, w
 	}
 }
 
-// count reports false for a refusal that is to be stored singly. A count keeps the address and the target of its latest refusal.
+// count adds a refusal to its actor's summary, which keeps the latest address and target.
+// It reports false, and adds nothing, if the refusal should get an entry of its own.
 func (t *trail) count(entry audit.Entry) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

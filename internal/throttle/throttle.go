@@ -17,7 +17,8 @@ type Throttle struct {
 	slots *semaphore.Weighted
 
 	mu sync.Mutex
-	// A caller's calls wait in its own line, and only the first of them for a slot. So a flood delays others by one call.
+	// lines has a queue for each caller. Only the call at the front of a queue waits for a slot,
+	// so a caller who sends a flood delays each of the others by one call.
 	lines map[string]*line
 }
 
