@@ -100,9 +100,12 @@ func followJob(command *cobra.Command, api *client.Client, job replay.Job, onlyQ
 			told = job.Problem
 			command.PrintErrln("The job reports:", terminal.Line(told))
 		}
-		bar.Describe(string(job.State))
+		if job.State == replay.Selecting {
+			bar.Describe(string(job.State))
+		}
 		// The bar would end once it is full, while more may yet be queued.
 		if job.Ended.Total() < job.Queued {
+			bar.Describe(string(job.State))
 			bar.ChangeMax64(job.Queued)
 			_ = bar.Set64(job.Ended.Total())
 		}

@@ -74,6 +74,9 @@ func (f sendFlags) post(command *cobra.Command, s settings, source *rules.Source
 	} else {
 		_, err = fmt.Fprintln(command.OutOrStdout(), strings.TrimSpace(fmt.Sprint(answer.StatusCode, " ", terminal.Block(text))))
 	}
+	if err == nil && strings.Contains(text, "HTTP request to an HTTPS server") {
+		return errors.New("the relay serves HTTPS: give its address with --public-url")
+	}
 	if err == nil && answer.StatusCode/100 != 2 {
 		return fmt.Errorf("the answer was %d; to see why, run: relay requests --status rejected", answer.StatusCode)
 	}

@@ -100,7 +100,7 @@ func (l *loader) resolve(written string) (string, error) {
 		return "", errors.New("no variable of this name is set; ${...} holds the name of a variable, not its value")
 	}
 	if !set {
-		return "", fmt.Errorf("the variable %s is not set; export it, or check the file without it: relay check --no-secrets", name)
+		return "", fmt.Errorf("the variable %s is not set; export it (a running relay must then be restarted), or check the file without it: relay check --no-secrets", name)
 	}
 	return secretValue(value, "the variable "+name)
 }

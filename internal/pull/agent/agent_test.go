@@ -75,3 +75,13 @@ func TestTheDownloadOfABodyCountsAgainstItsLease(t *testing.T) {
 	require.NoError(t, a.pull(t.Context(), pull.Request{}, func(m *pull.Message, offered time.Time) { a.work(m, offered) }))
 	require.WithinRange(t, deadline, time.Now(), (<-written).Add(time.Hour-time.Second))
 }
+
+func TestAProgramsLastLineIsEndedInTheLogAlone(t *testing.T) {
+	t.Parallel()
+	var log strings.Builder
+	run, err := Program([]string{"cat"}, &log)
+	require.NoError(t, err)
+	result := run(t.Context(), &pull.Message{Body: []byte("no newline"), AnswerLimit: 100})
+	assert.Equal(t, "no newline", result.Answer)
+	assert.Equal(t, "no newline\n", log.String())
+}

@@ -53,6 +53,7 @@ func Program(line []string, log io.Writer) (Target, error) {
 
 		began := time.Now()
 		err = command.Run()
+		output.endLine()
 		result := pull.Result{Status: http.StatusOK, Answer: string(output.kept)}
 		switch state := command.ProcessState; {
 		case state != nil && state.Success():
@@ -72,10 +73,20 @@ type outputStart struct {
 	kept  []byte
 	limit int
 	log   io.Writer
+	// midLine says that the log's last line has not ended.
+	midLine bool
 }
 
 func (o *outputStart) Write(text []byte) (int, error) {
 	o.kept = append(o.kept, text[:min(len(text), max(o.limit-len(o.kept), 0))]...)
 	_, _ = o.log.Write(text) // a broken log must not fail the program
+	o.midLine = !bytes.HasSuffix(text, []byte("\n"))
 	return len(text), nil
+}
+
+// endLine keeps the next thing that is printed off the program's last line.
+func (o *outputStart) endLine() {
+	if o.midLine {
+		_, _ = io.WriteString(o.log, "\n")
+	}
 }
