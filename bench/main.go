@@ -38,7 +38,7 @@ var groups = []struct {
 }{
 	{"targets", []scenario{
 		{"relay", plainRelay}, {"against-latency", latencyAgainst}, {"transform", transforms}, {"claims", manyClaims},
-		{"retries", retryStorm(60_000, 6*time.Second, 800)}, {"jetstream", once(againstJetStream)},
+		{"retries", riverRetries}, {"jetstream", once(againstJetStream)},
 	}},
 	{"kinds", []scenario{
 		{"kafka", once(toKafka)}, {"nats", once(toNATS)}, {"amqp", once(toRabbitMQ)}, {"sqs", once(toSQS)}, {"river", once(toRiver)},
@@ -53,7 +53,7 @@ var groups = []struct {
 		{"rules", manyRules}, {"retention", retention}, {"batch", batches}, {"fanout", fanOut}, {"order", ordering}, {"slow", slowService},
 		{"dead", deadDestination}, {"idle", idle}, {"retry", retryPrecision}, {"crash", crashRecovery},
 		{"drain", drainBacklog}, {"replay", bulkReplay}, {"history", largeHistory}, {"pages", pages}, {"offline", once(offlineCommands)},
-		{"storm", retryStorm(300_000, 20*time.Second, 1500)}, {"large-fanout", largeFanOut}, {"recovery", recoveryTogether}, {"restart", restartGap},
+		{"storm", retryStorm}, {"large-fanout", largeFanOut}, {"recovery", recoveryTogether}, {"restart", restartGap},
 	}},
 	{"cluster", []scenario{
 		{"nodes", twoNodes}, {"link-1ms", answersAcross(time.Millisecond)}, {"link-5ms", answersAcross(5 * time.Millisecond)},

@@ -104,11 +104,39 @@ func recoveryTogether(b *bench) {
 
 // retryStorm measures once every delivery has failed, and retries fall due faster than they can be made.
 // It does so for as long as the live events take, at 100 a second.
-func retryStorm(count int, backoff time.Duration, live int) func(*bench) {
-	return func(b *bench) { b.storm(scaled(count), scaled(int(backoff.Milliseconds())), scaled(live)) }
+func retryStorm(b *bench) {
+	count := scaled(300_000)
+	b.failing(count, fmt.Sprintf("%dms", scaled(20_000)), func(r *relay, first, retries *atomic.Int64) {
+		b.report(humanize.Comma(int64(count))+" first attempts that fail", "%s", b.beside(r, func() {
+			r.run("resume", "side")
+			awaitCount("first attempts were made", first, count)
+		}))
+		awaitCount("retries were made", retries, 1)
+		began, before := time.Now(), retries.Load()
+		sent := b.sink.send(load{count: scaled(1500), rate: 100}.to(r.hook))
+		perSecond, live := float64(retries.Load()-before)/time.Since(began).Seconds(), sent.await()
+		b.report("the same, retrying", "%.0f retries/s, peak %.0f MiB; live events: median %.1f ms, p99 %.1f ms", perSecond, r.memory("VmHWM"), live.p50, live.p99)
+	})
 }
 
-func (b *bench) storm(count, backoffMilliseconds, liveEvents int) {
+// riverRetries has the retries come due once the first attempts are over. River's jobs then find slots, which in a storm they do not.
+func riverRetries(b *bench) {
+	count := scaled(25_000)
+	m := medians(func() (figures []float64) {
+		b.failing(count, "10s, 1h", func(r *relay, _, retries *atomic.Int64) {
+			r.run("resume", "side")
+			awaitCount("retries were made", retries, 1)
+			began := time.Now()
+			awaitCount("retries were made", retries, count)
+			figures = []float64{float64(count) / time.Since(began).Seconds(), r.memory("VmHWM")}
+		})
+		return figures
+	})
+	b.report(humanize.Comma(int64(count))+" retries that fail again", "%.0f retries/s, peak %.0f MiB", m[0], m[1])
+}
+
+// failing stores deliveries for the destination "side", which is paused and answers 500. use gets the counts of its attempts.
+func (b *bench) failing(count int, backoff string, use func(r *relay, first, retries *atomic.Int64)) {
 	var first, retries atomic.Int64
 	defer b.sink.intercepting(func(w http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Path == "/side" && r.Header.Get("Relay-Attempt") == "1" {
@@ -120,19 +148,11 @@ func (b *bench) storm(count, backoffMilliseconds, liveEvents int) {
 	})()
 	b.serve(b.rules(setup{
 		moreDestinations: fmt.Sprintf("  side: {url: %q, outage: false}\n", b.sink.url+"side"),
-		moreRules:        fmt.Sprintf("  - {name: side, source: side, to: side, retries: 1000, backoff: [%dms]}\n", backoffMilliseconds),
+		moreRules:        fmt.Sprintf("  - {name: side, source: side, to: side, retries: 1000, backoff: [%s]}\n", backoff),
 	}), func(r *relay) {
 		r.run("pause", "side")
 		b.sink.send(load{count: count, items: fillers(200)}.to(r.origin + "/hooks/side"))
-		b.report(humanize.Comma(int64(count))+" first attempts that fail", "%s", b.beside(r, func() {
-			r.run("resume", "side")
-			awaitCount("first attempts were made", &first, count)
-		}))
-		awaitCount("retries were made", &retries, 1)
-		began, before := time.Now(), retries.Load()
-		sent := b.sink.send(load{count: liveEvents, rate: 100}.to(r.hook))
-		perSecond, live := float64(retries.Load()-before)/time.Since(began).Seconds(), sent.await()
-		b.report("the same, retrying", "%.0f retries/s, peak %.0f MiB; live events: median %.1f ms, p99 %.1f ms", perSecond, r.memory("VmHWM"), live.p50, live.p99)
+		use(r, &first, &retries)
 	})
 }
 

@@ -64,10 +64,6 @@ func pullToService(b *bench) {
 }
 
 func pullByOthers(b *bench) {
-	// A pulled delivery holds its slot for longer than a pushed one. With too few slots, deliveries wait, which costs a write and a read for each.
-	b.kind("relay pull --to, with a concurrency of 256", 10_000, func(l load) cost {
-		return b.costOfDelivering(pulled+", concurrency: 256", l, func(r *relay) func() { return r.startAgent("--to", b.sink.url, "--concurrency", "256") })
-	}, nil)
 	b.kind("a worker's own calls", 10_000, b.pulledBy((*relay).startWorker), nil)
 	toProgram := b.pulledBy(func(r *relay) func() { return r.startAgent("--", "wc", "-c") })
 	b.growth("relay pull -- wc", scaled(50), "events", func(count int) cost { return toProgram(load{count: count}) })

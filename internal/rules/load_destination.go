@@ -21,7 +21,9 @@ const (
 	defaultTimeout     = 30 * time.Second
 	maxTimeout         = time.Hour
 	defaultConcurrency = 64
-	maxConcurrency     = 10_000
+	// queueConcurrency is higher, since a queue confirms in batches and a worker limits itself. No service must be spared.
+	queueConcurrency = 256
+	maxConcurrency   = 10_000
 )
 
 func (l *loader) destination(name yamlfile.Text, spec destinationSpec) *Destination {
@@ -37,6 +39,9 @@ func (l *loader) destination(name yamlfile.Text, spec destinationSpec) *Destinat
 	kind, ok := l.kind(name, spec)
 	if !ok {
 		return d
+	}
+	if kind != KindHTTP && !spec.Concurrency.Given() {
+		d.Concurrency = queueConcurrency
 	}
 	switch kind {
 	case KindHTTP:

@@ -16,7 +16,7 @@ type destinationSpec struct {
 	Sign        yamlfile.Text `yaml:"sign" doc:"A provider, such as stripe: signs each attempt as it does, with secret."`
 	SuccessWhen yamlfile.Text `yaml:"success_when" doc:"jq on the answer's body, which must give neither false nor null."`
 	Timeout     yamlfile.Text `yaml:"timeout" doc:"The limit for one attempt. Default: 30s."`
-	Concurrency yamlfile.Int  `yaml:"concurrency" jsonschema:"minimum=1,maximum=10000" doc:"Attempts at once, across all nodes. Default: 64."`
+	Concurrency yamlfile.Int  `yaml:"concurrency" jsonschema:"minimum=1,maximum=10000" doc:"Attempts at once, across all nodes. Default: 64 for a url, and 256 for any other kind."`
 	Rate        yamlfile.Text `yaml:"rate" doc:"Attempts per period, such as 50/s or 100/m. Default: no limit."`
 	Success     texts         `yaml:"success" doc:"The statuses that mean delivered. Default: 2xx."`
 	NoRetry     texts         `yaml:"no_retry" doc:"The statuses that fail a delivery at once. Default: 410."`
