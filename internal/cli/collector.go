@@ -27,12 +27,6 @@ func relaxCollector() {
 	}
 }
 
-func collectRarely() {
-	if os.Getenv("GOGC") == "" {
-		keepHeadroom(struct{}{})
-	}
-}
-
 // keepHeadroom sets the collector's percentage from the live heap, now and after each collection.
 func keepHeadroom(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

@@ -45,7 +45,6 @@ The worker reconnects by itself. Ctrl-C stops it once the deliveries under way h
 	concurrency := command.Flags().Int("concurrency", 0, "deliveries at once (default 64 with --to, and 1 for a program)")
 	command.Flags().Bool("json", false, "print each outcome as a line of JSON")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		collectRarely()
 		a := &agent.Agent{URL: strings.TrimSuffix(args[0], "/"), Token: strings.TrimSpace(os.Getenv(agent.TokenVariable)), Concurrency: cmp.Or(*concurrency, 1)}
 		program := args[1:]
 		switch {
