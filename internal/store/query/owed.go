@@ -20,8 +20,7 @@ func fromSources(table string) string {
 
 // OwedFrom reads every pending and failed delivery of a destination, since nothing counts them by source.
 func (r *Reader) OwedFrom(ctx context.Context, destination string, sources []string) (owed Owed, err error) {
-	// A discarded delivery keeps its row of pending until its attempt ends, and a failed one while it is incoming.
-	const pendingID = `CASE WHEN (SELECT ending FROM deliveries WHERE id = pending.id) = 'delivered' THEN id END`
+	const pendingID = `CASE WHEN ` + stillPending + ` THEN id END`
 	if err := db.Each(ctx, r.db, db.Into(&owed.Pending, &owed.Running, &owed.OldestPending),
 		`SELECT count(`+pendingID+`), count(CASE WHEN stage = $3 THEN 1 END), coalesce(min(`+pendingID+`), 0) FROM pending
 		WHERE destination = $1 AND stage > 0 AND `+fromSources("pending"), destination, sources, int64(webhook.Running)); err != nil {

@@ -34,5 +34,10 @@ rules: [{name: all, source: a, to: main}]
 		owed, err := New(n.Store).OwedFrom(t.Context(), "main", []string{"a"})
 		require.NoError(t, err)
 		require.Equal(t, Owed{Pending: 1, Running: 2, OldestPending: kept}, owed)
+		for _, count := range []int64{1, ManyDeliveries} {
+			oldest, err := New(n.Store).OldestPending(t.Context(), "main", count)
+			require.NoError(t, err)
+			require.Equal(t, kept, oldest, count)
+		}
 	})
 }

@@ -13,12 +13,16 @@ import (
 // by walking all deliveries of that status in order than by reading all of the destination's.
 const ManyDeliveries = 50_000
 
+// stillPending holds for a row of pending whose delivery has that status. A discarded delivery keeps
+// its row while it is running (stage 4), and a failed one has a row while it is incoming (stage 6).
+const stillPending = `CASE WHEN stage IN (4, 6) THEN (SELECT ending FROM deliveries WHERE id = pending.id) = 'delivered' ELSE true END`
+
 // OldestPending returns the oldest of a destination's count pending deliveries, or 0.
 func (r *Reader) OldestPending(ctx context.Context, destination string, count int64) (webhook.ID, error) {
 	if count >= ManyDeliveries {
-		return one[webhook.ID](ctx, r, `SELECT id FROM pending WHERE destination || '' = $1 ORDER BY id LIMIT 1`, destination)
+		return one[webhook.ID](ctx, r, `SELECT id FROM pending WHERE destination || '' = $1 AND `+stillPending+` ORDER BY id LIMIT 1`, destination)
 	}
-	return one[webhook.ID](ctx, r, `SELECT coalesce(min(id + 0), 0) FROM pending WHERE destination = $1 AND stage > 0`, destination)
+	return one[webhook.ID](ctx, r, `SELECT coalesce(min(id + 0), 0) FROM pending WHERE destination = $1 AND stage > 0 AND `+stillPending, destination)
 }
 
 // FailedRange returns the oldest and the newest of a destination's count failed deliveries, or zeros.
