@@ -62,9 +62,8 @@ func FromJSON(text []byte) *Document {
 // parseJSON returns nil if text is not JSON.
 func parseJSON(text []byte) *Document {
 	text = bytes.Trim(text, " \t\r\n")
-	// Validating is recursive, so the depth is checked first. Counting brackets is a cheap way to skip that for most bodies.
-	opens := len(text) > MaxDepth && (text[0] == '{' || text[0] == '[')
-	if opens && bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > MaxDepth && measure(view(text)).depth > MaxDepth {
+	// Validating is recursive, so the depth is checked first.
+	if deeperThan(view(text), MaxDepth) {
 		return &Document{err: ErrTooDeep}
 	}
 	if !gjson.ValidBytes(text) {

@@ -14,6 +14,9 @@ import (
 // Only [Marshal] knows it, so jq must not look at one.
 type Undecoded string
 
+// DeeperThan reports whether u nests more than that many levels deep.
+func (u Undecoded) DeeperThan(levels int) bool { return deeperThan(string(u), levels) }
+
 // Marshal returns a jq value as gojq spells it: compact JSON, with sorted keys. Parts of it may be [Undecoded].
 func Marshal(value any) []byte {
 	e := encoders.Get().(*encoder)

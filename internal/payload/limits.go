@@ -1,6 +1,9 @@
 package payload
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 const (
 	// MaxDepth is how deeply arrays and objects may nest, in a payload or in a result.
@@ -34,6 +37,13 @@ func CheckLimits(text string) error {
 		return errTooManyDigits
 	}
 	return nil
+}
+
+// deeperThan reports whether JSON text, which need not be valid, nests more than that many levels deep.
+// Counting brackets is a cheap way to skip measuring most texts.
+func deeperThan(text string, levels int) bool {
+	return len(text) > levels && (text[0] == '{' || text[0] == '[') &&
+		strings.Count(text, "{")+strings.Count(text, "[") > levels && measure(text).depth > levels
 }
 
 type size struct{ depth, values, digits int }

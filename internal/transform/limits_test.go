@@ -71,6 +71,30 @@ func TestOutputLimitsAreExact(t *testing.T) {
 	}
 }
 
+func TestOutputLimitsHoldForWhatIsOnlyPassedOn(t *testing.T) {
+	t.Parallel()
+	// The payload is as deep as it may be.
+	deep := `{"a":` + strings.Repeat("[", 511) + strings.Repeat("]", 511) + `}`
+	got, err := run(t, `del(.b)`, deep)
+	require.NoError(t, err)
+	assert.Equal(t, deep, got)
+	_, err = run(t, `{a: {a: {a: .}}}`, deep)
+	assert.ErrorContains(t, err, "nests more than 512")
+
+	// Each of these bytes is spelled \u007f in an output.
+	_, err = run(t, `(range(100) | null) as $_ | .`, `{"a":"`+strings.Repeat("\x7f", 100_000)+`"}`)
+	assert.ErrorContains(t, err, "more than 32 MiB")
+
+	// The outputs that come before and after the change to decoding are each given once.
+	text := strings.Repeat("x", 100_000)
+	bodies, err := compile(t, `.n[] as $n | .n = $n`).Bodies(t.Context(), input(`{"text":"`+text+`","n":[`+strings.Repeat("1,2,3,", 10)+`4]}`), Format{})
+	require.NoError(t, err)
+	require.Len(t, bodies, 31)
+	for i, n := range strings.Repeat("123", 10) + "4" {
+		require.Equal(t, `{"n":`+string(n)+`,"text":"`+text+`"}`, string(bodies[i]), i)
+	}
+}
+
 func TestTimeLimitCannotBeCaught(t *testing.T) {
 	t.Parallel()
 	_, err := run(t, `try until(false; .) catch "caught"`, `1`)

@@ -13,7 +13,12 @@ import (
 	"relay/internal/payload"
 )
 
-const maxMessageBytes = 1000
+const (
+	maxMessageBytes = 1000
+	// undecodedWeight is what each undecoded byte counts for. Escaping can make it six bytes, and
+	// each output parses it again, so a part that goes into many outputs is cheaper to decode.
+	undecodedWeight = 16
+)
 
 var (
 	errTooManyOutputs = fmt.Errorf("gave more than %d outputs", MaxOutputs)
@@ -62,7 +67,10 @@ func subtractSize(value any, room *int, depth int) error {
 	case json.Number:
 		*room -= len(value)
 	case payload.Undecoded:
-		*room -= len(value)
+		// Neither check is exact. If one fails, the program runs again with everything decoded.
+		if *room -= undecodedWeight * len(value); value.DeeperThan(payload.MaxDepth - depth) {
+			return payload.ErrTooDeep
+		}
 	case *big.Int:
 		*room -= value.BitLen()/3 + 1
 	case []any:
