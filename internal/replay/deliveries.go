@@ -39,10 +39,17 @@ func (s *Service) prepareDeliveries(ctx context.Context, t *task, confirmed *con
 	}
 
 	w, subjects := &deliveryWork{Service: s, task: t, confirmed: confirmed, set: s.rules.Current(), kind: kind}, map[webhook.ID]*subject{}
+	unrelated, err := w.unrelated(ctx, ids, byID)
+	if err != nil {
+		return nil, 0, err
+	}
 	evaluator, used := &evaluator{archive: s.archive, set: w.set}, budget{began: time.Now()}
 	for taken, id := range ids {
 		if used.spent() {
 			return w, taken, nil
+		}
+		if unrelated[id] {
+			continue
 		}
 		olds, event, named := byID[id], id, t.Named[id]
 		if kind == history.KindDeliveries {
@@ -72,6 +79,26 @@ func (s *Service) prepareDeliveries(ctx context.Context, t *task, confirmed *con
 		}
 	}
 	return w, len(ids), nil
+}
+
+// unrelated returns the events that --current-rules walks through, but that neither went nor may go the way that --rule
+// and --destination name. They must not be counted as left out, whatever has become of their payload or their source.
+func (w *deliveryWork) unrelated(ctx context.Context, ids []webhook.ID, olds map[webhook.ID][]*webhook.Delivery) (map[webhook.ID]bool, error) {
+	t := w.task
+	if !t.CurrentRules || len(t.IDs) > 0 || t.Filter.Rule == "" && t.Filter.Destination == "" {
+		return nil, nil
+	}
+	events, err := w.archive.EventSummaries(ctx, ids)
+	found := map[webhook.ID]bool{}
+	for _, event := range events {
+		related := slices.ContainsFunc(olds[event.ID], func(d *webhook.Delivery) bool { return t.takesRoute(d.Rule, d.Destination) })
+		// This gives each route that takes the event's source and type, without reading the payload.
+		for _, planned := range w.set.SetAside(event, webhook.Position{}, store.ErrDamaged) {
+			related = related || t.takesRoute(planned.Rule, planned.Destination)
+		}
+		found[event.ID] = !related
+	}
+	return found, err
 }
 
 // decide reports false if any subject is out of date.

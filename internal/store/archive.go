@@ -43,6 +43,20 @@ func (a Archive) Event(ctx context.Context, id webhook.ID) (webhook.Event, error
 	return row.Decode(a.codec)
 }
 
+// EventSummaries returns those of ids that exist, without their items.
+func (a Archive) EventSummaries(ctx context.Context, ids []webhook.ID) (events []webhook.Event, err error) {
+	var row EventRow
+	err = db.Each(ctx, a.read, func(from db.Row) error {
+		if err := from.Scan(row.Fields()...); err != nil {
+			return err
+		}
+		event, err := row.Decode(a.codec)
+		events = append(events, event)
+		return err
+	}, `SELECT `+EventSummaryColumns+`, NULL FROM events e WHERE e.id = ANY($1)`, idArray(ids))
+	return events, err
+}
+
 // EventsOf returns the events that a request carried, those that it was a duplicate of too.
 func (a Archive) EventsOf(ctx context.Context, request webhook.ID) (events []webhook.ID, err error) {
 	err = db.Each(ctx, a.read, db.Collect(&events),

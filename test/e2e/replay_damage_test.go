@@ -7,6 +7,7 @@ import (
 
 	"relay/internal/db"
 	"relay/internal/replay"
+	"relay/internal/testenv/relaytest"
 )
 
 // alter runs a statement on the database, with the relay stopped.
@@ -47,5 +48,46 @@ rules:
 		require.Contains(t, r.Run("requests"), "damaged")
 		require.Contains(t, r.Run("show", "bad"), "damaged")
 		require.EqualValues(t, 1, r.finish("erase", "bad").Counts[replay.ErasedEvents])
+	})
+}
+
+func TestCurrentRulesCountsOnlyWhatItsRuleConcerns(t *testing.T) {
+	const before = `
+sources:
+  shop: {verify: none, id: .id}
+  other: {verify: none, id: .id}
+  unrelated: {verify: none, id: .id}
+  related: {verify: none, id: .id}
+destinations: {a: {url: $A}, b: {url: $B}}
+rules:
+  - {name: mine, source: related, to: a}
+  - {name: theirs, source: [other, unrelated], to: b}
+`
+	const after = `
+sources:
+  shop: {verify: none, id: .id}
+  other: {verify: none, id: .id}
+destinations: {a: {url: $A}, b: {url: $B}}
+rules:
+  - {name: mine, source: shop, to: a}
+  - {name: theirs, source: other, to: b}
+`
+	eachReplaying(t, before, func(t *testing.T, r replaying) {
+		r.shop(`{"id":"kept"}`)
+		for _, source := range []string{"shop", "other", "unrelated", "related"} {
+			r.Post("/hooks/"+source, nil, []byte(`{"id":"`+source+`"}`))
+		}
+		r.AwaitDeliveries("delivered", 3)
+		r.finish("erase", "shop", "other")
+		r.edit(after)
+
+		preview := func(filter ...string) replay.Counts {
+			return relaytest.List[replay.Preview](r.Relay, append([]string{"replay", "--current-rules", "--dry-run"}, filter...)...)[0].Counts
+		}
+		want := replay.Counts{replay.Added: 1, replay.LeftErased: 1, replay.LeftNoSource: 1}
+		require.Equal(t, want, preview("--rule", "mine"))
+		require.Equal(t, want, preview("--destination", "a"))
+		require.Equal(t, replay.Counts{replay.Added: 1, replay.LeftErased: 2, replay.LeftNoSource: 2}, preview())
+		require.Equal(t, want, r.finish("replay", "--current-rules", "--rule", "mine").Counts)
 	})
 }
