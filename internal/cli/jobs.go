@@ -100,25 +100,32 @@ func followJob(command *cobra.Command, api *client.Client, job replay.Job, onlyQ
 			told = job.Problem
 			command.PrintErrln("The job reports:", terminal.Line(told))
 		}
-		if job.State == replay.Selecting {
-			bar.Describe(string(job.State))
-		}
-		// The bar would end once it is full, while more may yet be queued.
-		if job.Ended.Total() < job.Queued {
-			bar.Describe(string(job.State))
-			bar.ChangeMax64(job.Queued)
-			_ = bar.Set64(job.Ended.Total())
-		}
+		drawJob(bar, job)
 	}
 	_ = bar.Clear()
 	return printJob(command, job)
 }
 
-func newJobBar() *progressbar.ProgressBar {
-	out := io.Discard
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		out = os.Stderr
+// drawJob never fills the bar, which would end it while more may yet be queued. The label changes only with the
+// count, so that "done" does not stand beside an old one.
+func drawJob(bar *progressbar.ProgressBar, job replay.Job) {
+	if job.Ended.Total() < job.Queued {
+		bar.ChangeMax64(job.Queued)
+		_ = bar.Set64(job.Ended.Total())
+	} else if job.State != replay.Selecting {
+		return
 	}
+	bar.Describe(string(job.State))
+}
+
+func newJobBar() *progressbar.ProgressBar {
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		return newBar(os.Stderr)
+	}
+	return newBar(io.Discard)
+}
+
+func newBar(out io.Writer) *progressbar.ProgressBar {
 	return progressbar.NewOptions64(1, progressbar.OptionSetWriter(out), progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(true))
 }
 

@@ -103,7 +103,7 @@ func (f sendFlags) run(command *cobra.Command, name string, file []string) error
 		return err
 	}
 	if f.dryRun {
-		return result.print(command.OutOrStdout(), f.asJSON)
+		return result.print(command.Context(), command.OutOrStdout(), f.asJSON)
 	}
 	return f.post(command, s, source, req)
 }

@@ -20,6 +20,7 @@ import (
 type rehearsal struct {
 	set   *rules.Set
 	req   *webhook.Request
+	body  *payload.Payload
 	plans []webhook.Plan
 }
 
@@ -30,7 +31,7 @@ func rehearse(ctx context.Context, set *rules.Set, unsigned *provider.Provider, 
 	if err != nil {
 		return rehearsal{}, fmt.Errorf("read the payload: %w", err)
 	}
-	result := rehearsal{set: set, req: &req}
+	result := rehearsal{set: set, req: &req, body: body}
 	set.Sources[req.Source].Provider.RemoveCredentials(&req)
 	// With nothing to verify, only a handshake can fail.
 	if reply, err := unsigned.Admit(&req, body, ""); reply == nil && err == nil {
@@ -39,11 +40,28 @@ func rehearse(ctx context.Context, set *rules.Set, unsigned *provider.Provider, 
 	return result, nil
 }
 
+// unmatched says why each rule that made no delivery did not. A when that fails makes a failed one.
+func unmatched(ctx context.Context, explainer *rules.Explainer, plan webhook.Plan) (missed []unmatchedRule, err error) {
+	verdicts, err := explainer.Explain(ctx, plan.Event)
+	for _, v := range verdicts {
+		if !v.Matched && !slices.ContainsFunc(plan.Deliveries, func(d webhook.Planned) bool { return d.Rule == v.Rule }) {
+			missed = append(missed, unmatchedRule{v.Rule, v.Reason})
+		}
+	}
+	return missed, err
+}
+
+type unmatchedRule struct {
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}
+
 type plannedEvent struct {
 	EventID    string            `json:"event_id"`
 	Type       string            `json:"type"`
 	Note       string            `json:"note,omitempty"`
 	Deliveries []plannedDelivery `json:"deliveries"`
+	Unmatched  []unmatchedRule   `json:"unmatched,omitempty"`
 }
 
 type plannedDelivery struct {
@@ -75,7 +93,11 @@ func (r rehearsal) describe(plan webhook.Plan) plannedEvent {
 }
 
 // print writes each event with its deliveries. A delivery that would fail is an error too.
-func (r rehearsal) print(out io.Writer, asJSON bool) error {
+func (r rehearsal) print(ctx context.Context, out io.Writer, asJSON bool) error {
+	explainer, err := rules.NewExplainer(ctx, r.set.Conditions(), r.req, r.body)
+	if err != nil {
+		return err
+	}
 	var text terminal.Outline
 	var verdict error
 	if r.plans == nil && !asJSON {
@@ -83,6 +105,9 @@ func (r rehearsal) print(out io.Writer, asJSON bool) error {
 	}
 	for _, plan := range r.plans {
 		event := r.describe(plan)
+		if event.Unmatched, err = unmatched(ctx, explainer, plan); err != nil {
+			return err
+		}
 		if slices.ContainsFunc(event.Deliveries, func(d plannedDelivery) bool { return d.Status == webhook.Failed }) {
 			verdict = errReported
 		}
@@ -92,7 +117,7 @@ func (r rehearsal) print(out io.Writer, asJSON bool) error {
 			return err
 		}
 	}
-	_, err := io.WriteString(out, text.String())
+	_, err = io.WriteString(out, text.String())
 	return cmp.Or(err, verdict)
 }
 
@@ -103,6 +128,9 @@ func (e plannedEvent) outline(text *terminal.Outline) {
 	}
 	if len(e.Deliveries) == 0 {
 		text.Line(1, "no rule matches")
+	}
+	for _, rule := range e.Unmatched {
+		text.Line(1, "rule %s does not match: %s", rule.Rule, rule.Reason)
 	}
 	for _, d := range e.Deliveries {
 		if d.Status != webhook.Pending {

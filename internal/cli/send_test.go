@@ -84,6 +84,11 @@ func TestSendPostsAsTheProviderWould(t *testing.T) {
 	_, err = send("{}", "hidden", "--public-url", strings.Replace(server.URL, "http:", "https:", 1))
 	require.ErrorContains(t, err, "no answer from the relay")
 	require.NotContains(t, err.Error(), "a-token-of-some-length")
+
+	secure := httptest.NewTLSServer(mux)
+	defer secure.Close()
+	_, err = send("{}", "hidden", "--listen", secure.Listener.Addr().String())
+	require.EqualError(t, err, "the relay serves HTTPS: give its address with --public-url")
 }
 
 func TestInitWritesAWorkingFileForEveryPreset(t *testing.T) {

@@ -87,8 +87,9 @@ func outlineStory(story history.Story) *terminal.Outline {
 	if request.Erased {
 		page.Line(1, "Its query, headers and body were erased.")
 	} else {
-		target := strings.TrimSuffix(cmp.Or(request.Path, "/")+"?"+request.Query, "?")
-		page.Line(1, "%s %s from %s", request.Method, target, cmp.Or(request.RemoteIP, "the relay itself"))
+		// The path is only what followed the source's URL, so an empty one is not "/".
+		line := strings.TrimSuffix(request.Method+" "+request.Path+"?"+request.Query, "?")
+		page.Line(1, "%s from %s", strings.TrimSpace(line), cmp.Or(request.RemoteIP, "the relay itself"))
 		outlineHeaders(page, 1, request.Headers)
 		outlineContent(page, 1, "Body", request.Body)
 	}
