@@ -42,9 +42,13 @@ func (f failure) cause() string {
 }
 
 func (a *assessment) readFailure(id webhook.ID) (f failure, err error) {
-	if id != 0 {
-		f.delivery, f.attempt, err = a.rows.LastAttempt(a.ctx, id)
+	if id == 0 {
+		return f, nil
 	}
+	if f.delivery, f.attempt, err = a.rows.LastAttempt(a.ctx, id); err != nil {
+		return f, err
+	}
+	f.delivery.Reason, err = a.unquoted(f.delivery.Code, f.delivery.Reason)
 	return f, err
 }
 
@@ -69,6 +73,9 @@ func (a *assessment) destinations() ([]Destination, error) {
 	for _, name := range names {
 		d := &destinationFacts{Destination: states[name], to: a.set.Destinations[name], activity: activities[name]}
 		d.Name = name
+		if d.LastProblem, err = a.unquoted(d.LastCode, d.LastProblem); err != nil {
+			return nil, err
+		}
 		if err := a.readDeliveries(d); err != nil {
 			return nil, err
 		}

@@ -65,6 +65,8 @@ type assessment struct {
 	concerns []Concern
 	// incidents is read when first needed.
 	incidents map[store.IncidentKey]store.Incident
+	// redacts says whether any source has redacted values. It too is read when first needed.
+	redacts *bool
 }
 
 func (a *assessment) add(c Concern) { a.concerns = append(a.concerns, c) }

@@ -275,3 +275,27 @@ func TestANodeWithASlowLinkIsAConcern(t *testing.T) {
 		return err == nil && slices.ContainsFunc(status.Concerns, func(c Concern) bool { return c.Kind == KindSlowNode && c.Name == far.Store.DB().Node })
 	}, time.Minute, 100*time.Millisecond)
 }
+
+func TestTheStatusQuotesNobodyWhereASourceRedacts(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		redacting := strings.Replace(testRules, "type: .to", "type: .to, redact: [.email]", 1)
+		told := func() string {
+			status, err := f.monitor.StatusAt(t.Context(), time.Now().Add(time.Hour))
+			require.NoError(t, err)
+			return fmt.Sprintf("%+v", status)
+		}
+		for _, code := range []webhook.Code{webhook.CodeBroker, webhook.CodeUnfit, webhook.StatusCode(500), webhook.CodeSuccessWhen, webhook.CodeOther} {
+			f.UseRules(redacting)
+			for _, status := range []webhook.DeliveryStatus{webhook.Failed, webhook.Pending} {
+				f.post("billing", 1)
+				f.End(f.Running("billing")[0], status, webhook.Attempt{Code: code, Problem: "no user zelda"})
+			}
+			require.NotContains(t, told(), "zelda", code)
+			require.Contains(t, told(), code.Text())
+			f.UseRules(testRules)
+			require.Contains(t, told(), "zelda", code)
+		}
+		f.UseRules("sources: {other: {verify: none, id: .id}}")
+		require.NotContains(t, told(), "zelda", "the source has left the rules")
+	})
+}

@@ -23,7 +23,7 @@ type Causes struct {
 
 // Cause is the failed deliveries of one rule and destination that share a reason. Where a redirect led does not count.
 type Cause struct {
-	// Key names the group for as long as it has a delivery. It is made only of what may be shown.
+	// Key names the group for as long as it has a delivery, or its oldest one if part of the reason is hidden. It is made only of what may be shown.
 	Key   string `json:"key"`
 	Count int64  `json:"count"`
 	// InRule says that the rule's jq failed. Such messages quote the payload, so all count as one cause.
@@ -56,6 +56,10 @@ func (r *Reader) Causes(ctx context.Context) (Causes, error) {
 		var reason string
 		if !cause.InRule {
 			reason = r.Delivery.Code.Cause(cause.Newest.Reason)
+			// Groups that differ only in a hidden value look alike, and must not share a key.
+			if reason != r.Delivery.Cause() {
+				reason += cause.OldestAt.String()
+			}
 		}
 		hash := sha256.Sum256(fmt.Appendln(nil, r.Delivery.Rule, r.Delivery.Destination, reason))
 		cause.Key = hex.EncodeToString(hash[:8])

@@ -52,19 +52,11 @@ func (s *snapshot) command(found *query.Record, publicURL string) (string, error
 
 // attemptCommand spells the request that the sender builds, given what may be shown of the delivery.
 func (s *snapshot) attemptCommand(r *query.Record, o *redact.Request) (string, error) {
-	to := s.set.Destinations[r.Delivery.Destination]
-	switch {
-	case to == nil:
-		return "", Invalid("%s is not in the rules, so its address is not known", r.Delivery.Destination)
-	case to.URL == nil:
-		return "", Invalid("%s is not an HTTP destination", to.Name)
-	case r.Delivery.Unevaluated:
-		return "", NotFound("delivery %s has no body, because its rule gave none", r.PublicID())
-	}
 	out, err := s.outgoing(r)
-	if err != nil {
+	if err = cmp.Or(err, s.refuseCommand(r, o, out)); err != nil {
 		return "", err
 	}
+	to, from := s.set.Destinations[r.Delivery.Destination], s.set.Sources[r.Event.Source]
 	event, err := s.eventView(r)
 	if err != nil {
 		return "", err
@@ -76,11 +68,7 @@ func (s *snapshot) attemptCommand(r *query.Record, o *redact.Request) (string, e
 		// The body is not shown, but is signed, so that the command works once the reader supplies it.
 		message.Request = o.Head()
 		message.Request.Body = o.Stored.Body
-		c.bodyHidden = !out.Override.Replaced || hidden.Match(out.Override.Body)
-	}
-	from := s.set.Sources[r.Event.Source]
-	if c.bodyHidden && o.Guarded() && maySign(to, from, out.Override.Replaced) {
-		return "", Invalid("only an admin can copy %s, since its signature could be used to check a guess at a redacted value", r.PublicID())
+		c.bodyHidden = hidesBody(out)
 	}
 	if c.bodyHidden && out.Override.Replaced {
 		whole, err := s.rows.Override(s.ctx, r.Delivery.ID)
@@ -107,6 +95,26 @@ func (s *snapshot) attemptCommand(r *query.Record, o *redact.Request) (string, e
 	}
 	c.hideCredentials(to, sent.Header)
 	return c.curl(), nil
+}
+
+// refuseCommand says why the reader gets no command for a delivery, if that is so.
+func (s *snapshot) refuseCommand(r *query.Record, o *redact.Request, out redact.Outgoing) error {
+	switch to := s.set.Destinations[r.Delivery.Destination]; {
+	case to == nil:
+		return Invalid("%s is not in the rules, so its address is not known", r.Delivery.Destination)
+	case to.URL == nil:
+		return Invalid("%s is not an HTTP destination", to.Name)
+	case r.Delivery.Unevaluated:
+		return NotFound("delivery %s has no body, because its rule gave none", r.PublicID())
+	case o.Guarded() && hidesBody(out) && maySign(to, s.set.Sources[r.Event.Source], out.Override.Replaced):
+		return Invalid("only an admin can copy %s, since its signature could be used to check a guess at a redacted value", r.PublicID())
+	}
+	return nil
+}
+
+// hidesBody reports whether a masked request's delivery has a body that cannot be shown whole.
+func hidesBody(out redact.Outgoing) bool {
+	return !out.Override.Replaced || hidden.Match(out.Override.Body)
 }
 
 // maySign reports whether an attempt may get a new signature: the destination's own or, on an unchanged body, the provider's.

@@ -3,6 +3,7 @@ package history
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,6 +96,37 @@ func TestRedactionHoldsEverywhere(t *testing.T) {
 				require.Empty(t, walk(f, KindDeliveries, Filter{Text: probe}, 0), probe)
 			}
 			require.Len(t, all(t, f.Events, Query{Filter: Filter{Where: ".cents == 21"}}), 1)
+		}
+	})
+}
+
+func TestABrokersErrorIsMaskedAsAnAnswerIs(t *testing.T) {
+	const text = `
+sources: {shop: {verify: none, id: .id, redact: [.email, .card.number]}}
+rules: [{name: coded, source: shop, transform: '{coded: (.email | @base64)}', to: "http://127.0.0.1:9/"}]`
+	each(t, text, func(t *testing.T, f *fixture) {
+		fail := func(body, quote string) {
+			f.Post("shop", body)
+			f.End(f.Running("coded")[0], webhook.Failed, webhook.Attempt{Code: webhook.CodeBroker, Problem: "no user " + quote})
+		}
+		fail(`{"id":"a","email":"`+email+`"}`, coded)
+		fail(`{"id":"b","email":"link@hyrule.example"}`, "link@hyrule.example")
+		// The path .card.number cannot be followed, so all of this payload is hidden.
+		fail(`{"id":"c","email":"`+email+`","card":"none"}`, email)
+
+		for _, reader := range []*Reader{f.Reader, f.For(Access{Guarded: true})} {
+			deliveries := all(t, reader.Deliveries, Query{})
+			require.Equal(t, []string{webhook.CodeBroker.Text(), "no user [hidden]", "no user [hidden]"}, pluck(deliveries, func(d Delivery) string { return d.Reason }))
+			for _, d := range deliveries {
+				story, err := reader.Story(t.Context(), d.ID)
+				require.NoError(t, err)
+				require.Equal(t, d.Reason, story.Events[0].Deliveries[0].History[0].Problem)
+			}
+			causes, err := reader.Causes(t.Context())
+			require.NoError(t, err)
+			keys := pluck(causes.Items, func(c Cause) string { return c.Key })
+			slices.Sort(keys)
+			require.Len(t, slices.Compact(keys), 3, "each group's buttons act on that group")
 		}
 	})
 }

@@ -63,12 +63,19 @@ func (s *snapshot) reason(r *query.Record) (string, error) {
 		return s.jqMessage(r, r.Delivery.Reason)
 	}
 	mask, err := s.mask(r)
-	if mask == nil || r.Delivery.Reason == "" || !s.access.Guarded {
+	quotes := r.Delivery.Code.MayQuote(r.Delivery.Reason) && !r.Request.Erased
+	if mask == nil || r.Delivery.Reason == "" || !s.access.Guarded && !quotes {
 		return redact.Reason(mask, r.Delivery.Reason), err
 	}
 	o, err := s.open(r)
 	if err != nil {
 		return "", err
 	}
-	return o.Problem(r.Delivery.Code, r.Delivery.Reason), nil
+	var out redact.Outgoing
+	if quotes && o.Mask != nil {
+		if out, err = s.outgoing(r); err != nil {
+			return "", err
+		}
+	}
+	return o.Problem(out, r.Delivery.Code, r.Delivery.Reason), nil
 }

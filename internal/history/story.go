@@ -126,7 +126,12 @@ func (s *snapshot) deliveryStory(r *query.Record) (story DeliveryStory, err erro
 		if out, err = s.outgoing(r); err != nil {
 			return story, err
 		}
+		o, err := s.open(r)
+		if err != nil {
+			return story, err
+		}
 		story.Sent = s.sentView(r, out.Override, out.Body)
+		story.Sent.Copyable = s.refuseCommand(r, o, out) == nil
 	}
 	if story.History, err = s.attempts(r, out); err != nil {
 		return story, err
@@ -162,7 +167,7 @@ func (s *snapshot) attempts(r *query.Record, out redact.Outgoing) ([]Attempt, er
 func attemptView(o *redact.Request, out redact.Outgoing, a webhook.Attempt) Attempt {
 	return Attempt{
 		Number: a.Number, StartedAt: a.StartedAt, DurationMS: float64(a.Duration) / float64(time.Millisecond),
-		StatusCode: a.StatusCode, Problem: o.Problem(a.Code, a.Problem), Answer: out.Answer(o.Mask, a.Answer),
+		StatusCode: a.StatusCode, Problem: o.Problem(out, a.Code, a.Problem), Answer: out.Answer(o.Mask, a.Answer),
 	}
 }
 

@@ -92,6 +92,8 @@ type Sent struct {
 	// Unchanged says that the body is the provider's own.
 	Unchanged bool    `json:"unchanged"`
 	Body      Content `json:"body"`
+	// Copyable says that [Reader.Command] would give this reader a command for it.
+	Copyable bool `json:"-"`
 }
 
 // Attempt is one try of a delivery.

@@ -156,13 +156,17 @@ func (out *Outgoing) withhold(known public, keysToo bool) {
 
 // Answer masks what a service said to this request.
 func (out *Outgoing) Answer(mask *transform.Mask, answer []byte) string {
+	return string(mask.Bytes(out.hideWithheld(answer)))
+}
+
+func (out *Outgoing) hideWithheld(answer []byte) []byte {
 	const shortestEcho = 4
 	for _, text := range out.withheld {
 		if len(text) >= shortestEcho {
 			answer = bytes.ReplaceAll(answer, []byte(text), []byte(webhook.Hidden))
 		}
 	}
-	return string(mask.Bytes(answer))
+	return answer
 }
 
 // overrideTexts returns the lists of strings in an override, to be read or changed in place.

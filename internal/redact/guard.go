@@ -70,8 +70,8 @@ const withheldError = "the error is left out, as it may quote a redacted value"
 
 var jqKey = regexp.MustCompile(`^(when|transform|request|order\.key|order\.version|id|type|split): `)
 
-// WithoutAnswerError cuts a text where it starts to quote an error of success_when, which may quote an answer.
-func WithoutAnswerError(text string) string {
+// withoutAnswerError cuts a text where it starts to quote an error of success_when, which may quote an answer.
+func withoutAnswerError(text string) string {
 	const failed = "success_when failed"
 	if before, _, found := strings.Cut(text, failed+": "); found {
 		return before + failed
@@ -79,10 +79,17 @@ func WithoutAnswerError(text string) string {
 	return text
 }
 
-// Problem masks the reason of a delivery or an attempt. The service may have put anything that it was sent into a redirect.
-func (r *Request) Problem(code webhook.Code, text string) string {
+// Problem masks the reason of a delivery or an attempt that sent out. The service may have put anything
+// that it was sent into a redirect, and a broker or a worker into its error.
+func (r *Request) Problem(out Outgoing, code webhook.Code, text string) string {
 	if r.guarded && text != "" {
-		text = WithoutAnswerError(code.Cause(text))
+		text = withoutAnswerError(code.Cause(text))
 	}
-	return Reason(r.Mask, text)
+	if r.Mask == nil || r.Stored.Erased || !code.MayQuote(text) {
+		return Reason(r.Mask, text)
+	}
+	if r.Mask.ForNames() != r.Mask { // the whole payload is hidden, so any word may be part of it
+		return code.Text()
+	}
+	return r.Mask.Text(string(out.hideWithheld([]byte(text))))
 }

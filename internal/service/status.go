@@ -8,7 +8,6 @@ import (
 	"relay/internal/auth"
 	"relay/internal/health"
 	"relay/internal/history"
-	"relay/internal/redact"
 	"relay/internal/store"
 )
 
@@ -19,29 +18,14 @@ func (s *Service) Status(ctx context.Context) (health.Status, error) {
 		return health.Status{}, err
 	}
 	return throttled(ctx, s.throttles.reads, actor, func(ctx context.Context) (health.Status, error) {
-		access := accessOf(actor)
-		share := access.ShareOf(s.rules.Current())
 		status, err := s.health.Status(ctx)
 		if err == nil && actor.Limited() {
+			share := accessOf(actor).ShareOf(s.rules.Current())
 			sendsTo := func(name string) bool { return share.Destinations[name] != nil }
 			status, err = s.health.Within(ctx, status, health.Limit{Sources: actor.Sources, SendsTo: sendsTo, Owns: share.OwnsDestination})
 		}
-		if access.Guarded && share.Redacts() {
-			withoutAnswerErrors(&status)
-		}
 		return status, err
 	})
-}
-
-func withoutAnswerErrors(status *health.Status) {
-	for i := range status.Destinations {
-		d := &status.Destinations[i]
-		d.LastProblem, d.LastFailure = redact.WithoutAnswerError(d.LastProblem), redact.WithoutAnswerError(d.LastFailure)
-	}
-	for i := range status.Concerns {
-		c := &status.Concerns[i]
-		c.Text, c.Detail = redact.WithoutAnswerError(c.Text), redact.WithoutAnswerError(c.Detail)
-	}
 }
 
 // Destination returns the state of one of the destinations that [Service.Status] lists.

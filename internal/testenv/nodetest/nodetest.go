@@ -120,16 +120,21 @@ func (n *Node) Running(rule string) (keys []string) {
 
 // Answer ends the running attempt of a delivery. One that stays Pending is retried in a day. A 502 counts towards an outage.
 func (n *Node) Answer(key string, status webhook.DeliveryStatus, code int, body string) {
+	attempt := webhook.Attempt{StatusCode: code, Answer: []byte(body)}
+	if status != webhook.Delivered {
+		attempt.Code = webhook.StatusCode(code)
+		attempt.Problem = attempt.Code.Text()
+	}
+	n.End(key, status, attempt)
+}
+
+// End is [Node.Answer] with any attempt, such as one that a broker refused.
+func (n *Node) End(key string, status webhook.DeliveryStatus, attempt webhook.Attempt) {
 	id, _ := webhook.ParseDeliveryID(key)
-	outcome := &store.Outcome{Status: status, Wait: 24 * time.Hour, Unreachable: code == http.StatusBadGateway}
+	attempt.StartedAt, attempt.Duration = time.Now(), 1500*time.Microsecond
+	outcome := &store.Outcome{Status: status, Wait: 24 * time.Hour, Unreachable: attempt.StatusCode == http.StatusBadGateway, Attempt: &attempt, Reason: attempt.Problem}
 	require.NoError(n.t, n.SQL.QueryRowContext(n.t.Context(), `SELECT id, generation, destination FROM pending WHERE id = $1 AND stage = $2`,
 		int64(id), int64(webhook.Running)).Scan(&outcome.Delivery, &outcome.Generation, &outcome.Destination))
-	outcome.Attempt = &webhook.Attempt{StartedAt: time.Now(), Duration: 1500 * time.Microsecond, StatusCode: code, Answer: []byte(body)}
-	if status != webhook.Delivered {
-		outcome.Attempt.Code = webhook.StatusCode(code)
-		outcome.Attempt.Problem = outcome.Attempt.Code.Text()
-		outcome.Reason = outcome.Attempt.Problem
-	}
 	require.NoError(n.t, n.Store.Finish(n.t.Context(), outcome))
 }
 
