@@ -44,7 +44,11 @@ func (d *dashboard) destination(r *http.Request) (view, error) {
 	if page.Destination, err = status.Destination(name); status.Incomplete {
 		return view{}, err
 	} else if err != nil {
-		return view{}, history.NotFound("%w", err)
+		stored, failure := d.service.Deliveries(ctx, history.Query{Filter: history.Filter{Destination: name}, Limit: 1})
+		if failure == nil && len(stored.Items) == 0 {
+			failure = history.NotFound("%w", err)
+		}
+		return former{"destination", name, history.KindDeliveries}.view(), failure
 	}
 	if page.Shared {
 		page.Charts = nil

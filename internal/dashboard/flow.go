@@ -58,7 +58,7 @@ func drawFlow(set *rules.Set, status health.Status, traffic history.Traffic) flo
 		f.Rules = append(f.Rules, node{
 			Name: rule.Name, URL: link("/deliveries", "rule", rule.Name), Count: countsOf(traffic.Rules, rule.Name).Matched,
 			Shared: slices.Contains(traffic.SharedRules, rule.Name),
-			Detail: cmp.Or(strings.Join(rule.Events, ", "), "every event"),
+			Detail: takenBy(rule),
 			Route:  strings.Join(rule.Sources, ", ") + " → " + strings.Join(rule.To, ", "),
 		})
 	}
@@ -94,6 +94,14 @@ func drawFlow(set *rules.Set, status health.Status, traffic history.Traffic) flo
 		}
 	}
 	return f
+}
+
+// takenBy says which events a rule takes.
+func takenBy(rule *rules.Rule) string {
+	if rule.When != nil {
+		return cmp.Or(strings.Join(rule.Events, ", "), "any type") + ", on a condition"
+	}
+	return cmp.Or(strings.Join(rule.Events, ", "), "every event")
 }
 
 // centreOf returns the mean place of the rules that lead to a destination.

@@ -30,6 +30,7 @@ var functions = template.FuncMap{
 	"int64":       func(n int) int64 { return int64(n) },
 	"stamp":       func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
 	"join":        strings.Join,
+	"trimPrefix":  strings.TrimPrefix,
 	"isJSON":      func(text string) bool { return json.Valid([]byte(text)) },
 	"span":        span,
 	"took":        took,

@@ -167,3 +167,12 @@ func TestBadInputIsExplained(t *testing.T) {
 		require.Regexp(t, `role="alert".*`+want, got.text, path)
 	}
 }
+
+func TestTheOverviewDoesNotCallAConditionEveryEvent(t *testing.T) {
+	t.Parallel()
+	s := signedIn(t, testenv.SQLite(t), `
+sources: {shop: {provider: stripe, secret: whsec_0123456789abcdef}}
+rules: [{name: large, source: shop, when: .cents > 100, to: "http://127.0.0.1:9/"}]`)
+	require.Contains(t, s.page("/"), "any type, on a condition")
+	require.Contains(t, s.page("/sources/shop"), "<code>.data.object.client_secret</code>")
+}

@@ -77,7 +77,11 @@ func (d *dashboard) source(r *http.Request) (view, error) {
 	if status.Incomplete {
 		return view{}, errors.New("the database cannot be read")
 	} else if at < 0 {
-		return view{}, history.NotFound("the rules have no source %q", name)
+		stored, err := d.service.Requests(ctx, history.Query{Filter: history.Filter{Source: name}, Limit: 1})
+		if err == nil && len(stored.Items) == 0 {
+			err = history.NotFound("the rules have no source %q", name)
+		}
+		return former{"source", name, history.KindRequests}.view(), err
 	}
 	set := d.service.Rules(ctx)
 	latest, err := d.service.Requests(ctx, history.Query{Filter: history.Filter{Source: name}, Limit: latestRequests, Previews: true})

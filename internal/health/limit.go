@@ -92,6 +92,6 @@ func (s Status) concernWithin(c Concern, sources []string) (Concern, bool) {
 		return c, d.Failed > 0
 	}
 	c.Title, c.Count = d.Name+" "+sharedTitles[c.Kind], d.Pending
-	c.Detail, c.Next = sentences("Other sources use it too", waiting(d.Pending)), "To see what waits: "+listPending(d.Name)
+	c.Detail, c.Next = sentences("Other sources use it too", waiting(d.Pending)+" from your sources"), "To see what waits: "+listPending(d.Name)
 	return c, d.Pending > 0 || c.Kind != KindMissing && c.Kind != KindBacklog
 }
