@@ -85,6 +85,7 @@ func build(text string, query *gojq.Query) (*Program, error) {
 		p.inputToEncode = p.input
 	}
 	addGuards(query)
+	separateBranches(query)
 	m, err := newMachine(p)
 	if err != nil {
 		// The compiler gives no position, but ends its message with the name that it missed.

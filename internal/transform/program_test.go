@@ -53,6 +53,31 @@ func TestOutputs(t *testing.T) {
 	}
 }
 
+func TestWhatFollowsABranchGetsOnlyItsOutput(t *testing.T) {
+	t.Parallel()
+	for _, branch := range []string{
+		`.a // $x`, `.a // [.b]`, `.a, $x`, `.a or .b`, `.a and .b`, `if .a then "p" else "q" end`, `if .a then . else $x end`,
+		`if .a then . elif .b then 1 else $x end`, `try .a catch $x`, `.b | (.a // $x)`,
+	} {
+		for _, next := range []string{`"x"`, `$x`, `$x[0:]`} {
+			text := `"x" as $x | [{key: ((` + branch + `) | ` + next + `)}] | unique`
+			got, err := run(t, text, `{"a":"wrong","b":{"a":"wrong"}}`)
+			require.NoError(t, err, text)
+			assert.Equal(t, `[{"key":"x"}]`, got, text)
+		}
+	}
+	got, err := run(t, `del((.a, .b) | .x) | ((.a // .b) | .y) = 3`, `{"a":{"x":1},"b":{"x":2}}`)
+	require.NoError(t, err)
+	assert.Equal(t, `{"a":{"y":3},"b":{}}`, got)
+}
+
+func TestBase64MayEndInALineBreak(t *testing.T) {
+	t.Parallel()
+	got, err := run(t, `.[] | @base64d, @base64d "\(.)!"`, `["YQ==\n", "YWJj\r\nYQ==\r\n", "YQ", ""]`)
+	require.NoError(t, err)
+	assert.Equal(t, `"a" "a!" "abca" "abca!" "a" "a!" "" "!"`, got)
+}
+
 func TestCompileErrors(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]CompileError{

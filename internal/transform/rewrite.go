@@ -83,14 +83,14 @@ func addGuards(query *gojq.Query) {
 		}
 	})
 	walk(query, func(term *gojq.Term) {
-		if term.Type == gojq.TermTypeFormat && term.Str == nil {
-			wrap(term, len(term.SuffixList), `_guard_size | A`)
+		if term.Type == gojq.TermTypeFormat {
+			wrap(term, len(term.SuffixList), formatGuard(term.Format)+` | A`)
 		}
 	})
 	walk(query, func(text *gojq.String) {
 		for i, part := range text.Queries {
 			if part.Term == nil || part.Term.Str == nil { // Else it is the text between two \(…).
-				text.Queries[i] = fill(`(A | _guard_size)`, part)
+				text.Queries[i] = fill(`(A | `+formatGuard(text.Format)+`)`, part)
 			}
 		}
 	})
@@ -103,6 +103,15 @@ func addGuards(query *gojq.Query) {
 			q.Left, q.Op, q.Right = nil, 0, nil
 		}
 	})
+}
+
+// formatGuard prepares the input of a format, such as @csv.
+func formatGuard(format string) string {
+	if format == "@base64d" {
+		// jq ignores what follows the padding, such as a last line break. gojq would fail.
+		return `_guard_size | tostring | .[:index("=")]`
+	}
+	return `_guard_size`
 }
 
 // isComputed reports whether the payload could choose an index in a path expression.
