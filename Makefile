@@ -51,6 +51,7 @@ soak: ## Show that size, memory and speed stay flat under steady load: SOAK is f
 lint: node_modules sdks ## Run the type checkers and the linters, for Go and JavaScript
 	go vet -tags shipped ./...
 	$(GOLANGCI_LINT) run ./...
+	cd bench/jetstream && go vet . && $(GOLANGCI_LINT) run .
 	npm run --silent lint
 
 node_modules: package-lock.json
