@@ -20,6 +20,9 @@ import (
 
 func init() { commands = append(commands, newPullCommand) }
 
+// serviceConcurrency is twice that of an HTTP destination, because a quick service's slot spends half its time waiting for the relay.
+const serviceConcurrency = 128
+
 var pullURL = regexp.MustCompile(`^https?://[^/?#@]+(/[^?#]*)?/pull/[^/?#]+$`)
 
 func newPullCommand() *cobra.Command {
@@ -42,7 +45,7 @@ The worker reconnects by itself. Ctrl-C stops it once the deliveries under way h
 		Args:    cobra.MinimumNArgs(1),
 	}
 	to := command.Flags().String("to", "", "URL or port of the service to call")
-	concurrency := command.Flags().Int("concurrency", 0, "deliveries at once (default 64 with --to, and 1 for a program)")
+	concurrency := command.Flags().Int("concurrency", 0, "deliveries at once (default 128 with --to, and 1 for a program)")
 	command.Flags().Bool("json", false, "print each outcome as a line of JSON")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		a := &agent.Agent{URL: strings.TrimSuffix(args[0], "/"), Token: strings.TrimSpace(os.Getenv(agent.TokenVariable)), Concurrency: cmp.Or(*concurrency, 1)}
@@ -63,7 +66,7 @@ The worker reconnects by itself. Ctrl-C stops it once the deliveries under way h
 			if target, err = parseLocalURL(*to); err == nil {
 				withoutUser := *target
 				withoutUser.User = nil
-				a.Target, a.TargetURL, a.Concurrency = agent.Service(target), withoutUser.String(), cmp.Or(*concurrency, 64)
+				a.Target, a.TargetURL, a.Concurrency = agent.Service(target), withoutUser.String(), cmp.Or(*concurrency, serviceConcurrency)
 			}
 		}
 		if err != nil {

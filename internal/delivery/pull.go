@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -60,13 +59,7 @@ func (w *Worker) Settle(ctx context.Context, deliveries []*webhook.Delivery, res
 		}
 		outcomes[i] = w.judge(set, lease, d, result)
 	}
-	var recording sync.WaitGroup
-	failures := make([]error, len(outcomes))
-	for i, outcome := range outcomes {
-		recording.Go(func() { failures[i] = w.Store.Finish(ctx, outcome) })
-	}
-	recording.Wait()
-	return errors.Join(failures...)
+	return w.Store.Finish(ctx, outcomes...)
 }
 
 // ExpireLeases records a failed attempt for each lease that runs out, until ctx ends.

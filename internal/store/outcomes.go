@@ -39,13 +39,17 @@ const attemptColumns = `delivery bigint, number bigint, started_at bigint, durat
 
 var insertAttempts = db.Insert("attempts", attemptColumns, "").Usually(`number = 1, problem = '', code = ''`)
 
-// Finish records an outcome and frees its slot. It does nothing if the delivery
-// has been started again since, or the outcome is recorded already.
-func (s *Store) Finish(ctx context.Context, outcome *Outcome) error {
-	if outcome.Attempt != nil && outcome.answer == nil && len(outcome.Attempt.Answer) > 0 {
-		outcome.answer = s.codec.Encode(outcome.Attempt.Answer)
+// Finish records outcomes and frees their slots. It leaves out an outcome that
+// is recorded already, or whose delivery has been started again since.
+func (s *Store) Finish(ctx context.Context, outcomes ...*Outcome) error {
+	changes := make([]*change, len(outcomes))
+	for i, outcome := range outcomes {
+		if outcome.Attempt != nil && outcome.answer == nil && len(outcome.Attempt.Answer) > 0 {
+			outcome.answer = s.codec.Encode(outcome.Attempt.Answer)
+		}
+		changes[i] = &change{ctx: ctx, outcome: outcome}
 	}
-	return s.submit(&change{ctx: ctx, outcome: outcome})
+	return s.submit(changes...)
 }
 
 func (tx *groupTx) recordOutcomes() error {

@@ -8,6 +8,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -148,22 +149,28 @@ func (s *Store) Close(ctx context.Context) error {
 
 var errClosed = errors.New("the relay is shutting down")
 
-// submit returns once the committer has stored c, or cannot.
-func (s *Store) submit(c *change) error {
-	c.done = make(chan error, 1)
-	select {
-	case s.changes <- c:
-	case <-c.ctx.Done():
-		return c.ctx.Err()
-	case <-s.closed:
-		return errClosed
+// submit returns once the committer has stored the changes, or cannot store one of them.
+func (s *Store) submit(changes ...*change) error {
+	for _, c := range changes {
+		c.done = make(chan error, 1)
+		select {
+		case s.changes <- c:
+		case <-c.ctx.Done():
+			return c.ctx.Err()
+		case <-s.closed:
+			return errClosed
+		}
 	}
-	select {
-	case err := <-c.done:
-		return err
-	case <-c.ctx.Done():
-		return c.ctx.Err()
-	case <-s.closed:
-		return errClosed
+	var failure error
+	for _, c := range changes {
+		select {
+		case err := <-c.done:
+			failure = cmp.Or(failure, err)
+		case <-c.ctx.Done():
+			return c.ctx.Err()
+		case <-s.closed:
+			return errClosed
+		}
 	}
+	return failure
 }

@@ -26,6 +26,8 @@ func escape(text string, keepLayout bool) string {
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
+		case r >= ' ' && r <= '~':
+			safe.WriteByte(text[0])
 		case keepLayout && (r == '\n' || r == '\t' || strings.HasPrefix(text, "\r\n")):
 			safe.WriteRune(r)
 		case r == '\n':
