@@ -29,7 +29,7 @@ func (w *Worker) judge(set *rules.Set, lease store.Lease, d *webhook.Delivery, r
 	if rule := set.Rule(d.Rule); rule != nil {
 		schedule = rule.Retry
 	}
-	problem := result.Attempt.Problem
+	problem, code := result.Attempt.Problem, result.Attempt.Code
 	switch wait, again := schedule.Next(d.Tries+1, result.RetryAfter); {
 	case result.NoRetry:
 		outcome.Status, outcome.Reason = webhook.Failed, problem+" (not retried)"
@@ -41,10 +41,10 @@ func (w *Worker) judge(set *rules.Set, lease store.Lease, d *webhook.Delivery, r
 	default:
 		outcome.Status, outcome.Reason, outcome.Wait = webhook.Pending, problem, wait
 		outcome.RetriesLeft = schedule.Retries - d.Tries
-		w.Logger.Info("an attempt failed", "delivery", d.Key(), "destination", d.Destination, "cause", problem, "retry_in", wait.String())
+		w.Logger.Info("an attempt failed", "delivery", d.Key(), "destination", d.Destination, "cause", code.Unquoted(problem), "retry_in", wait.String())
 		return outcome
 	}
-	w.Logger.Warn("a delivery failed", "delivery", d.Key(), "destination", d.Destination, "cause", outcome.Reason)
+	w.Logger.Warn("a delivery failed", "delivery", d.Key(), "destination", d.Destination, "cause", code.Unquoted(outcome.Reason))
 	return outcome
 }
 

@@ -23,7 +23,7 @@ func (tx *groupTx) observe(delivery *Delivery, outcome *Outcome) {
 		d.LastProblem, d.LastCode = cleanText(outcome.Attempt.Problem, maxReason), outcome.Attempt.Code
 	}
 
-	limits, logger, name, cause := tx.committer.limits(d.Name), tx.store.config.Logger, d.Name, d.LastProblem
+	limits, logger, name, cause := tx.committer.limits(d.Name), tx.store.config.Logger, d.Name, d.LastCode.Unquoted(d.LastProblem)
 	switch {
 	case outcome.Unsent:
 	case outcome.Unreachable:

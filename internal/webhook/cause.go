@@ -28,3 +28,11 @@ func (c Code) MayQuote(reason string) bool {
 	}
 	return quoting[c] || c.Status() != 0
 }
+
+// Unquoted returns a reason that is fit for the log, which no redaction, erasure or encryption reaches.
+func (c Code) Unquoted(reason string) string {
+	if c.MayQuote(reason) {
+		return c.Text()
+	}
+	return reason
+}

@@ -129,6 +129,26 @@ func TestPullAndAckByHand(t *testing.T) {
 	})
 }
 
+func TestAWorkersWordsStayOutOfTheLog(t *testing.T) {
+	t.Parallel()
+	relay := relaytest.Start(t, relaytest.Options{DB: filepath.Join(t.TempDir(), "relay.db"), Rules: pullRules("timeout: 1h")})
+	for i := range 11 {
+		post(t, relay, "plain", fmt.Sprintf(`{"id":"%d"}`, i))
+	}
+	var results []pull.Result
+	messages := pullMessages(t, relay, `{"max":11}`)
+	for _, m := range messages {
+		results = append(results, pull.Result{Lease: m.Lease, Status: http.StatusBadGateway, Problem: "bad card 4242-4242"})
+	}
+	results[0].Status = http.StatusGone
+	ack(t, relay, results...)
+	require.Contains(t, relay.Run("show", messages[0].ID), "4242-4242")
+	require.Eventually(t, func() bool { return strings.Contains(relay.Log(), "a destination is down") }, time.Minute, 10*time.Millisecond)
+	require.Contains(t, relay.Log(), "a delivery failed")
+	require.Contains(t, relay.Log(), "an attempt failed")
+	require.NotContains(t, relay.Log(), "4242-4242")
+}
+
 func TestLeaseThatRunsOutIsAFailedAttempt(t *testing.T) {
 	t.Parallel()
 	testenv.EachDB(t, func(t *testing.T, dsn string) {
