@@ -32,7 +32,9 @@ test-shipped: ## Run the .deb under systemd, through an upgrade, and the image u
 # The packages whose goroutines share memory.
 CONCURRENT = delivery expansion ingest server sink sink/httpconn sink/httpsink store transform
 # The detector slows SQLite tenfold. So tests for both databases run on PostgreSQL alone here, but for the model test.
-TOO_SLOW_FOR_RACE = /^sqlite$$|LineTooLongToCompare
+# It also has jq meet its time limit before a size limit, so the tests of those limits run in `make test` only.
+# Go stops at the first alternative that may match, so the one for subtests comes last.
+TOO_SLOW_FOR_RACE = OutputLimits|CannotExhaust|LineTooLongToCompare|/^sqlite$$
 
 race: ## Run the tests of the concurrent packages under the race detector, which needs a C compiler
 	$(WITH_TEST_POSTGRES) go test -race -skip '$(TOO_SLOW_FOR_RACE)' $(TEST_FLAGS) $(addprefix ./internal/,$(CONCURRENT))
