@@ -197,7 +197,8 @@ func TestANodeOnASlowLinkGivesItsDestinationsUp(t *testing.T) {
 	healthy := startNode(t, dsn, nodeConfig{limits: limits, attempt: onHealthy.accept})
 	link.Delay(60 * time.Millisecond)
 	relaytest.Until(t, "the hand-over", func() bool {
-		return healthy.count(`destinations WHERE owner IN (SELECT id FROM nodes WHERE NOT slow)`) == 8 && healthy.count(`nodes WHERE slow`) == 1
+		// One query asks both, since every owner counts as healthy until the slow node is marked.
+		return healthy.count(`destinations WHERE owner IN (SELECT id FROM nodes WHERE NOT slow) AND EXISTS (SELECT FROM nodes WHERE slow)`) == 8
 	})
 	sendAll("after")
 	healthy.awaitIdle()
