@@ -5,11 +5,18 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
-// heapHeadroom is how much garbage may build up between collections. With a
-// fixed percentage, a small heap is collected all the time or a large one doubles.
-const heapHeadroom = 24 << 20
+const (
+	// heapHeadroom is how much garbage may build up between collections. With a
+	// fixed percentage, a small heap is collected all the time or a large one doubles.
+	heapHeadroom = 24 << 20
+	// A process that has not filled its headroom within quietAfter loses it. An idle one would fill it slowly, and keep it for nothing.
+	quietAfter = time.Second
+
+	minGCPercent, maxGCPercent = 50, 400
+)
 
 // tuneCollector suits the garbage collector to a small heap with a high
 // turnover, unless the environment has its own wishes.
@@ -23,14 +30,15 @@ func tuneCollector(maxBody int64) {
 // relaxCollector is tuneCollector for a process whose memory has no set limit.
 func relaxCollector() {
 	if os.Getenv("GOGC") == "" {
-		keepHeadroom(struct{}{})
+		keepHeadroom(time.AfterFunc(quietAfter, func() { debug.SetGCPercent(minGCPercent) }))
 	}
 }
 
 // keepHeadroom sets the collector's percentage from the live heap, now and after each collection.
-func keepHeadroom(struct{}) {
+func keepHeadroom(quiet *time.Timer) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(min(max(int(100*heapHeadroom/max(live[0].Value.Uint64(), 1)), 50), 400))
-	runtime.AddCleanup(new(*byte), keepHeadroom, struct{}{})
+	debug.SetGCPercent(min(max(int(100*heapHeadroom/max(live[0].Value.Uint64(), 1)), minGCPercent), maxGCPercent))
+	quiet.Reset(quietAfter)
+	runtime.AddCleanup(new(*byte), keepHeadroom, quiet)
 }
